@@ -1,0 +1,1 @@
+"""Everything numpy: formats, the float network, the integer design and what turns one into the other."""

@@ -1,0 +1,1 @@
+"""Reads tables of samples as people really save them."""

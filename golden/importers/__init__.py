@@ -1,0 +1,37 @@
+"""Reads trained models into a float `Network`."""
+
+from pathlib import Path
+from typing import Any
+
+from .. import archive
+from ..errors import InputError
+from ..network import Network
+
+_PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
+
+
+def load_model(model: Any) -> Network:
+    """A model file, a fitted scikit-learn estimator or pipeline, or a `Network`, as a `Network`."""
+    if isinstance(model, Network):
+        return model
+    if not isinstance(model, str | Path):
+        from .scikit import from_sklearn
+
+        return from_sklearn(model)
+    path = Path(model)
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"there is no model file at {path}")
+    if suffix == ".onnx":
+        from .onnx_graph import read_onnx
+
+        return read_onnx(path)
+    if suffix in (".h5", ".hdf5", ".keras", ".json"):
+        from .keras_graph import read_keras
+
+        return read_keras(path)
+    if suffix == ".npz":
+        return archive.load(path, Network)
+    if suffix in _PICKLES:
+        raise InputError(f"{path} is a pickle, which can run code when opened; export the model to ONNX")
+    raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json or .npz")

@@ -1,0 +1,243 @@
+"""Lowers any chain of linear operations to dense layers, by tracing tensors as affine expressions.
+
+BatchNorm, scalers, slices, reshapes, joins and skip connections all act on the expression and cost
+no hardware of their own. A layer comes into being only where a non-linear function needs its value.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ..errors import InputError
+from ..functions import Function
+from ..network import Dense, Network
+
+MAX_WEIGHTS = 1 << 24
+_SPAN = 1 << 20  # column `value * _SPAN + k` of an expression is element k of that value
+_COLUMNS = _SPAN << 12
+
+
+class Unsupported(Exception):
+    """An operation that has no hardware here; the importer adds which node it was."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """One sample's tensor, batch axis included: element `k` is `terms[k] @ values + constant.flat[k]`."""
+
+    terms: sparse.csr_array
+    constant: np.ndarray
+    origin: str = ""
+    """The name of the last weighted sum on the way here, which the next layer takes."""
+
+    __array_ufunc__ = None  # so that `array + tensor` comes here
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.constant.shape
+
+    def rearrange(self, move: Callable[[np.ndarray], np.ndarray]) -> "Tensor":
+        """Applies a numpy function that only moves or picks elements."""
+        places = np.asarray(move(np.arange(self.constant.size).reshape(self.shape)))
+        return Tensor(self.terms[places.ravel()], self.constant.ravel()[places], self.origin)
+
+    def _spread(self, shape: tuple[int, ...]) -> "Tensor":
+        return self.rearrange(lambda places: np.broadcast_to(places, np.broadcast_shapes(self.shape, shape)))
+
+    def __add__(self, other: "Tensor | ArrayLike") -> "Tensor":
+        if isinstance(other, Tensor):
+            left, right = self._spread(other.shape), other._spread(self.shape)
+            return Tensor(left.terms + right.terms, left.constant + right.constant, left.origin or right.origin)
+        spread = self._spread(np.shape(other))
+        return replace(spread, constant=spread.constant + np.asarray(other, np.float64))
+
+    def __mul__(self, other: "Tensor | ArrayLike") -> "Tensor":
+        if isinstance(other, Tensor):
+            raise Unsupported("it multiplies two computed tensors")
+        spread = self._spread(np.shape(other))
+        gain = np.broadcast_to(np.asarray(other, np.float64), spread.shape)
+        terms = spread.terms.copy()
+        terms.data *= np.repeat(gain.ravel(), np.diff(terms.indptr))
+        return Tensor(terms, spread.constant * gain, self.origin)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> "Tensor":
+        return self * -1.0
+
+    def __sub__(self, other: "Tensor | ArrayLike") -> "Tensor":
+        return self + (-other if isinstance(other, Tensor) else -np.asarray(other, np.float64))
+
+    def __rsub__(self, other: ArrayLike) -> "Tensor":
+        return -self + other
+
+    def __truediv__(self, other: "Tensor | ArrayLike") -> "Tensor":
+        if isinstance(other, Tensor):
+            raise Unsupported("it divides by a computed tensor")
+        return self * (1 / np.asarray(other, np.float64))
+
+    def __rtruediv__(self, other: ArrayLike) -> "Tensor":
+        raise Unsupported("it divides by a computed tensor")
+
+
+def _widen(terms: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((terms.data, columns[terms.indices], terms.indptr), (terms.shape[0], _COLUMNS))
+
+
+def _narrow(terms: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """Drops the unused columns, since sparse products allocate by column count."""
+    columns, indices = np.unique(terms.indices, return_inverse=True)
+    return sparse.csr_array((terms.data, indices, terms.indptr), (terms.shape[0], len(columns))), columns
+
+
+def concatenate(parts: Sequence["Tensor | np.ndarray"], axis: int) -> Tensor:
+    tensors = [
+        part if isinstance(part, Tensor) else Tensor(sparse.csr_array((part.size, _COLUMNS)), part.astype(float))
+        for part in parts
+    ]
+    starts = np.cumsum([0] + [tensor.constant.size for tensor in tensors])
+    places = [start + np.arange(t.constant.size).reshape(t.shape) for start, t in zip(starts, tensors, strict=False)]
+    stacked = Tensor(
+        sparse.vstack([tensor.terms for tensor in tensors], format="csr"),
+        np.concatenate([tensor.constant.ravel() for tensor in tensors]),
+        tensors[0].origin,
+    )
+    return stacked.rearrange(lambda _: np.concatenate(places, axis))
+
+
+class Tracer:
+    """Collects the layers of one network as an importer replays its operations."""
+
+    def __init__(self, input_shapes: Sequence[tuple[int, ...]]) -> None:
+        self._layers: list[Dense] = []
+        sizes = [int(np.prod(shape)) for shape in input_shapes]
+        self._sizes = [sum(sizes)]
+        if not 0 < sum(sizes) < _SPAN:
+            raise InputError(f"the model has {sum(sizes)} inputs; it needs from 1 to {_SPAN - 1}")
+        starts = np.cumsum([0, *sizes])
+        self.inputs = [self._tensor(0, shape, start) for shape, start in zip(input_shapes, starts, strict=False)]
+
+    @staticmethod
+    def _tensor(value: int, shape: tuple[int, ...], start: int = 0) -> Tensor:
+        size = int(np.prod(shape))
+        terms = _widen(sparse.eye_array(size, format="csr"), value * _SPAN + start + np.arange(size))
+        return Tensor(terms, np.zeros(shape))
+
+    def matmul(self, tensor: Tensor, matrix: np.ndarray, name: str) -> Tensor:
+        """`tensor @ matrix`, over the last axis."""
+        if isinstance(matrix, Tensor) or matrix.ndim != 2:
+            raise Unsupported("its weights are not a constant matrix")
+        constant = tensor.constant @ matrix
+        reach = len(np.unique(tensor.terms.indices))
+        # Merging two linear layers is free, unless the first is a bottleneck.
+        if reach * constant.size > 1.5 * (tensor.terms.nnz + matrix.size):
+            tensor = self._layer(tensor, Function(), name)
+            constant = tensor.constant @ matrix
+        terms, columns = _narrow(tensor.terms)
+        blocks = sparse.kron(sparse.eye_array(tensor.constant.size // len(matrix)), sparse.csr_array(matrix.T))
+        return Tensor(_widen(sparse.csr_array(blocks @ terms), columns), constant, name)
+
+    def apply(self, function: Function, tensor: Tensor, name: str) -> Tensor:
+        if function.kind == "linear":
+            return tensor
+        inner = self._whole_layer(tensor)
+        # A clip after a ReLU is one clamp.
+        if inner and not inner.reduction and inner.function.limits and function.limits:
+            limits = tuple(float(limit) for limit in function(np.array(inner.function.limits)))
+            return self._add(replace(inner, function=Function("satlin", limits)), tensor.shape)
+        return self._layer(tensor, function, name)
+
+    def leaky(self, tensor: Tensor, slopes: np.ndarray, name: str) -> Tensor:
+        """A leaky ReLU whose slope may differ between elements."""
+        if not np.ptp(slopes):
+            return self.apply(Function("leaky_relu", (float(np.ravel(slopes)[0]),)), tensor, name)
+        relu = Function("relu")
+        return self.apply(relu, tensor, name) - self.apply(relu, -tensor, name) * slopes
+
+    def sums_to_one(self, tensor: Tensor) -> bool:
+        """Whether `tensor` is a softmax, or the sigmoids of a sum and of its negative."""
+        layer = self._whole_layer(tensor)
+        if layer is None or layer.reduction:
+            return layer is not None
+        opposite = not (layer.weights.sum(axis=0).any() or layer.bias.sum())
+        return layer.function.kind == "sigmoid" and layer.size == 2 and opposite
+
+    def softmax(self, tensor: Tensor, name: str) -> Tensor:
+        return self._layer(tensor, Function(), name, "softmax")
+
+    def _add(self, layer: Dense, shape: tuple[int, ...]) -> Tensor:
+        self._layers.append(layer)
+        self._sizes.append(layer.size)
+        return self._tensor(len(self._layers), shape)
+
+    def _layer(self, tensor: Tensor, function: Function, name: str, reduction: str | None = None) -> Tensor:
+        return self._add(self._dense(tensor, function, name, reduction), tensor.shape)
+
+    def _dense(self, tensor: Tensor, function: Function, name: str, reduction: str | None = None) -> Dense:
+        name = tensor.origin or name
+        terms = tensor.terms.tocoo()
+        sources, source_of = np.unique(terms.col // _SPAN, return_inverse=True)
+        sources = sources if len(sources) else np.zeros(1, int)
+        if any(source and self._layers[source - 1].reduction for source in sources):
+            raise InputError(f"layer {name!r} reads a softmax, which is supported only as an output")
+        starts = np.cumsum([0] + [self._sizes[source] for source in sources])
+        if starts[-1] * terms.shape[0] > MAX_WEIGHTS:
+            raise InputError(f"layer {name!r} has {starts[-1] * terms.shape[0]} weights; the limit is {MAX_WEIGHTS}")
+        weights = np.zeros((terms.shape[0], starts[-1]))
+        weights[terms.row, starts[source_of] + terms.col % _SPAN] = terms.data
+        return Dense(name, tuple(map(int, sources)), weights, tensor.constant.ravel(), function, reduction)
+
+    def _whole_layer(self, tensor: Tensor) -> Dense | None:
+        """The layer whose output `tensor` is, unchanged."""
+        value = int(tensor.terms.indices[0] // _SPAN) if tensor.terms.nnz else 0
+        if not value or tensor.constant.size != self._sizes[value] or tensor.constant.any():
+            return None
+        same = (tensor.terms != self._tensor(value, tensor.shape).terms).nnz == 0
+        return self._layers[value - 1] if same else None
+
+    def _heads(self, tensor: Tensor) -> list[tuple[Dense, np.ndarray, np.ndarray]]:
+        """Output layers, with their gains and shifts. Each is a copy, so no other layer reads it."""
+        tensor = tensor.rearrange(np.ravel)
+        # An element that only rescales one neuron needs no further layer. The rest get value 0.
+        first = np.append(tensor.terms.indices, 0)[tensor.terms.indptr[:-1]]
+        values = np.where(np.diff(tensor.terms.indptr) == 1, first // _SPAN, 0)
+        heads = []
+        for run in np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1):
+            part = Tensor(tensor.terms[run], tensor.constant[run], tensor.origin)
+            if not values[run[0]]:
+                heads.append((self._dense(part, Function(), "output"), np.ones(len(run)), np.zeros(len(run))))
+                continue
+            layer, picks = self._layers[values[run[0]] - 1], part.terms.indices % _SPAN
+            gain, shift = part.terms.data, part.constant
+            layer = replace(layer, weights=layer.weights[picks], bias=layer.bias[picks])
+            if layer.reduction and sorted(picks) != list(range(self._sizes[values[run[0]]])):
+                raise InputError(f"the model outputs only part of softmax {layer.name!r}; output all of it")
+            pair = (picks[0] == picks[-1], list(gain), list(shift)) == (True, [-1, 1], [1, 0])
+            if pair and layer.function.kind == "sigmoid":  # (1 - p, p) is the softmax of (0, sum)
+                layer = Dense(layer.name, layer.sources, layer.weights * [[0], [1]], layer.bias * [0, 1])
+                layer, gain, shift = replace(layer, reduction="softmax"), np.ones(2), np.zeros(2)
+            heads.append((layer, gain, shift))
+        return heads
+
+    def finish(self, outputs: Sequence[Tensor], classes: Sequence[object] = ()) -> Network:
+        heads, gains, shifts = zip(*(head for output in outputs for head in self._heads(output)), strict=True)
+        needed = {source for head in heads for source in head.sources}
+        for value in range(len(self._layers), 0, -1):
+            if value in needed:
+                needed.update(self._layers[value - 1].sources)
+        kept = sorted(needed | {0})
+        layers: list[Dense] = []
+        for layer in [*(self._layers[value - 1] for value in kept[1:]), *heads]:
+            name = layer.name if all(layer.name != o.name for o in layers) else f"{layer.name}#{len(layers) + 1}"
+            layers.append(replace(layer, name=name, sources=tuple(kept.index(s) for s in layer.sources)))
+        return Network(
+            self._sizes[0],
+            tuple(layers),
+            tuple(range(len(kept), len(layers) + 1)),
+            np.concatenate(gains),
+            np.concatenate(shifts),
+            tuple(str(name) for name in classes),
+        )

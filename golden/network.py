@@ -1,0 +1,157 @@
+"""The float network. Values are numbered as in a design: 0 is the input, `k + 1` layer `k`'s output."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import InputError
+from .functions import Function, softmax
+
+OUTPUTS = ("values", "scores", "class")
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """`reduction(function(weights @ x + bias))`, where `x` joins the `sources` end to end.
+
+    `weights` has one row per neuron. `reduction` is None, "softmax" or "winner".
+    """
+
+    name: str
+    sources: tuple[int, ...]
+    weights: np.ndarray
+    bias: np.ndarray
+    function: Function = field(default_factory=Function)
+    reduction: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.weights.size:
+            raise InputError(f"layer {self.name!r} has no weights")
+        if not (np.isfinite(self.weights).all() and np.isfinite(self.bias).all()):
+            raise InputError(f"layer {self.name!r} has NaN or infinite weights; train or export it again")
+
+    @property
+    def size(self) -> int:
+        return 1 if self.reduction == "winner" else len(self.weights)
+
+    def sums(self, values: list[np.ndarray]) -> np.ndarray:
+        return np.hstack([values[source] for source in self.sources]) @ self.weights.T + self.bias
+
+    def outputs(self, sums: np.ndarray) -> np.ndarray:
+        activated = self.function(sums)
+        if self.reduction == "winner":
+            return activated.argmax(axis=1, keepdims=True).astype(np.float64)
+        return softmax(activated) if self.reduction == "softmax" else activated
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers in order of evaluation. The output is the `heads` end to end, times `gain` plus `shift`.
+
+    No layer reads a head. `classes` names the classes of a classifier, and `inputs` its input columns,
+    where the model knows them.
+    """
+
+    input_count: int
+    layers: tuple[Dense, ...]
+    heads: tuple[int, ...]
+    gain: np.ndarray
+    shift: np.ndarray
+    classes: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+
+    def size(self, value: int) -> int:
+        return self.layers[value - 1].size if value else self.input_count
+
+    @property
+    def output_count(self) -> int:
+        return len(self.gain)
+
+    @property
+    def picks_winner(self) -> bool:
+        return self.layers[self.heads[0] - 1].reduction == "winner"
+
+    def trace(self, rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Every value, and every layer's sums, for rows of inputs."""
+        values, sums = [np.asarray(rows, np.float64)], []
+        if values[0].ndim != 2 or values[0].shape[1] != self.input_count:
+            raise InputError(f"expected rows of {self.input_count} inputs, not shape {values[0].shape}")
+        for layer in self.layers:
+            sums.append(layer.sums(values))
+            values.append(layer.outputs(sums[-1]))
+        return values, sums
+
+    def __call__(self, rows: ArrayLike) -> np.ndarray:
+        values, _ = self.trace(np.asarray(rows))
+        return np.hstack([values[head] for head in self.heads]) * self.gain + self.shift
+
+    def with_output(self, output: str) -> "Network":
+        """The same network giving its own `values`, the `scores` before a softmax, or the `class`."""
+        if output not in OUTPUTS:
+            raise InputError(f"unknown output {output!r}; choose from {', '.join(OUTPUTS)}")
+        if output == "values" or (output == "class" and self.picks_winner):
+            return self
+        if output == "class":
+            return self._with_winner()
+        reduced = np.concatenate([[bool(self.layers[h - 1].reduction)] * self.size(h) for h in self.heads])
+        layers = tuple(
+            replace(layer, reduction=None) if index in self.heads else layer
+            for index, layer in enumerate(self.layers, 1)
+        )
+        if self.picks_winner:
+            count = layers[-1].size
+            return replace(self, layers=layers, gain=np.ones(count), shift=np.zeros(count))
+        return replace(
+            self, layers=layers, gain=np.where(reduced, 1, self.gain), shift=np.where(reduced, 0, self.shift)
+        )
+
+    def _with_winner(self) -> "Network":
+        if len(self.heads) > 1:
+            raise InputError("--output class needs a model with one output head; use values or scores")
+        *layers, last = self.layers
+        if last.size == 1:
+            if last.function.kind not in ("sigmoid", "tanh", "linear", "step", "sign"):
+                raise InputError(f"a single {last.function.kind} output has no classes; use --output values")
+            # One output stands for two classes, parted where its sum is zero.
+            weights = np.vstack([0 * last.weights, last.weights])
+            last = replace(last, weights=weights, bias=np.append(0, last.bias), function=Function())
+        elif last.function.keeps_order and np.ptp(self.gain) == np.ptp(self.shift) == 0 < self.gain[0]:
+            last = replace(last, function=Function())
+        else:
+            layers.append(last)
+            last = Dense("class", (len(layers),), np.diag(self.gain), self.shift)
+        layers.append(replace(last, reduction="winner"))
+        return replace(self, layers=tuple(layers), heads=(len(layers),), gain=np.ones(1), shift=np.zeros(1))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        weights: Sequence[ArrayLike],
+        biases: Sequence[ArrayLike] | None = None,
+        activations: Sequence[Function | str] | None = None,
+    ) -> "Network":
+        """A chain of layers `activation(x @ weights + bias)`, so each matrix is inputs by neurons.
+
+        The default is ReLU between layers and a linear output. The last activation may be "softmax".
+        """
+        if not len(weights):
+            raise InputError("a network needs at least one weight matrix")
+        biases = [0.0] * len(weights) if biases is None else biases
+        activations = activations or ["relu"] * (len(weights) - 1) + ["linear"]
+        if not len(weights) == len(biases) == len(activations):
+            raise InputError("give one bias vector and one activation for each weight matrix")
+        layers: list[Dense] = []
+        for index, (given, bias, activation) in enumerate(zip(weights, biases, activations, strict=True)):
+            matrix = np.atleast_2d(np.asarray(given, np.float64).T)
+            name = f"layer{index + 1}"
+            if matrix.ndim != 2 or (layers and matrix.shape[1] != layers[-1].size):
+                raise InputError(f"{name}: weights of shape {matrix.T.shape} are not inputs by neurons")
+            if np.size(bias) not in (1, len(matrix)):
+                raise InputError(f"{name}: {np.size(bias)} biases for {len(matrix)} neurons")
+            reduction = "softmax" if activation == "softmax" and index == len(weights) - 1 else None
+            function = Function() if reduction else Function.of(activation)
+            layers.append(Dense(name, (index,), matrix, np.zeros(len(matrix)) + np.ravel(bias), function, reduction))
+        count = layers[-1].size
+        return cls(layers[0].weights.shape[1], tuple(layers), (len(layers),), np.ones(count), np.zeros(count))

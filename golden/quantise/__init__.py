@@ -1,0 +1,1 @@
+"""Turns a float network into an integer design, from calibration rows."""

@@ -1,0 +1,104 @@
+"""Quantises a whole network at given widths, a layer at a time."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..design import Bounds, Coding, Design
+from ..evaluate import LayerModel
+from ..formats import Format
+from ..network import Network
+from .inputs import InputCoder
+from .layers import Fitted, LayerQuantiser, Operands
+from .rounding import Compensator
+
+
+@dataclass(frozen=True)
+class Widths:
+    """Bits per value (the input, then each layer's output) and per layer's weights."""
+
+    values: tuple[int, ...]
+    weights: tuple[int, ...]
+
+    @classmethod
+    def uniform(cls, network: Network, weight_bits: int, bits: int) -> "Widths":
+        """Outputs enter no multiplier, so they keep more bits at almost no cost."""
+        values = [bits] * (len(network.layers) + 1)
+        for head in network.heads:
+            layer = network.layers[head - 1]
+            tabled = layer.reduction == "softmax" or not layer.function.limits
+            values[head] = max(bits, 8) if tabled else max(bits + 4, 8)
+        return cls(tuple(values), (weight_bits,) * len(network.layers))
+
+    def before(self, value: int) -> "Widths":
+        """The widths on which `value` depends."""
+        return Widths(self.values[: value + 1], self.weights[:value])
+
+
+@dataclass(frozen=True)
+class Quantised:
+    """A design, with the scales inside it that reports need and hardware does not."""
+
+    design: Design
+    widths: Widths
+    fitted: tuple[Fitted, ...]
+
+
+class Quantiser:
+    """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
+
+    def __init__(self, network: Network, rows: np.ndarray) -> None:
+        self.network, self._rows = network, rows
+        _, sums = network.trace(rows)
+        influence = _influences(network, sums)
+        self._inputs = InputCoder(rows, influence[0])
+        self._layers = [
+            LayerQuantiser(layer, sums[index], None if index + 1 in network.heads else influence[index + 1])
+            for index, layer in enumerate(network.layers)
+        ]
+        remembered = 2 * len(network.layers) + 2
+        self._value = lru_cache(remembered)(self._fit_value)
+        self._operands = lru_cache(remembered)(self._gather_operands)
+
+    def _fit_value(self, widths: Widths) -> tuple[Coding, np.ndarray, Fitted | None]:
+        """The last value that `widths` covers: its coding, its codes on the calibration rows, its layer."""
+        index = len(widths.weights) - 1
+        if index < 0:
+            coding = self._inputs.coding(widths.values[0])
+            return coding, coding.encode(self._rows), None
+        sources = self.network.layers[index].sources
+        operands = self._operands(sources, widths.before(max(sources)))
+        fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1])
+        bounds = Bounds.of(fitted.layer.weights, [(coding.count, coding.format) for coding in operands.codings])
+        codes = {source: self._value(widths.before(source))[1] for source in sources}
+        return fitted.output, LayerModel(fitted.layer, bounds)(codes).outputs, fitted
+
+    def _gather_operands(self, sources: tuple[int, ...], widths: Widths) -> Operands:
+        codings, codes, _ = zip(*(self._value(widths.before(source)) for source in sources), strict=True)
+        return Operands(list(codings), Compensator(np.concatenate(codes, axis=1, dtype=np.float64)))
+
+    def __call__(self, widths: Widths) -> Quantised:
+        network = self.network
+        codings, _, layers = zip(*(self._value(widths.before(v)) for v in range(len(widths.values))), strict=True)
+        heads = [codings[head] for head in network.heads]
+        output = Coding(
+            Format.holding(min(head.format.low for head in heads), max(head.format.high for head in heads)),
+            np.concatenate([head.scale for head in heads]),
+            np.concatenate([head.offset for head in heads]),
+        )
+        output = replace(output, scale=output.scale * network.gain, offset=output.offset * network.gain + network.shift)
+        design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output)
+        return Quantised(design, widths, layers[1:])
+
+
+def _influences(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:
+    """For each channel of each value, how far a unit of it moves the sums that read it."""
+    squares = [np.zeros(network.size(value)) for value in range(len(network.layers) + 1)]
+    for layer, layer_sums in zip(network.layers, sums, strict=True):
+        variance = layer_sums.var(axis=0)
+        columns = (np.square(layer.weights) / (variance + (variance.mean() or 1))[:, None]).mean(axis=0)
+        ends = np.cumsum([network.size(source) for source in layer.sources])
+        for source, part in zip(layer.sources, np.split(columns, ends[:-1]), strict=True):
+            squares[source] += part
+    return [np.sqrt(value) for value in squares]

@@ -1,0 +1,63 @@
+"""Rounds weights so that their errors cancel on the calibration rows."""
+
+import numpy as np
+from scipy import linalg
+
+from ..formats import Format
+
+_LEAST_DAMPING = 1e-4
+_BLOCK = 64
+
+
+class Compensator:
+    """Knows how a layer's integer operands vary together.
+
+    Weights are rounded one input at a time, and each error is passed on to the inputs not yet
+    rounded, as far as their correlation lets them stand in for it.
+    """
+
+    def __init__(self, operands: np.ndarray) -> None:
+        self.mean = operands.mean(axis=0)
+        self._centred = operands - self.mean
+        count, size = operands.shape
+        covariance = self._centred.T @ self._centred / count
+        variance = np.trace(covariance) / size or 1.0
+        self._order = np.argsort(-np.diag(covariance), kind="stable")
+        covariance[np.diag_indices(size)] += variance * _damping(covariance / variance, count)
+        # Factored from the last input back, so that row k tells input k of the errors before it.
+        backwards = self._order[::-1]
+        self._factor = linalg.cholesky(covariance[np.ix_(backwards, backwards)], lower=True, check_finite=False)
+        factor = self._factor[::-1, ::-1]
+        self._noise = np.square(np.diag(factor))
+        self._carry = np.ascontiguousarray((factor / np.diag(factor)).T)
+
+    def refit(self, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """Moves `weights` to make up for errors in the operands, towards the float network's `sums`."""
+        pull = self._centred.T @ (sums - sums.mean(axis=0) - self._centred @ weights.T) / len(sums)
+        backwards = self._order[::-1]
+        weights = weights.copy()
+        weights[:, backwards] += linalg.cho_solve((self._factor, True), pull[backwards], check_finite=False).T
+        return weights
+
+    def round(self, ideal: np.ndarray, fmt: Format) -> tuple[np.ndarray, np.ndarray]:
+        """Integer weights for `ideal`, and the variance of the error that they leave in each sum."""
+        wanted = np.ascontiguousarray(ideal.T[self._order])
+        errors, residuals = np.zeros((2, *wanted.shape))
+        for start in range(0, len(wanted), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            aims = wanted[block] + self._carry[block, :start] @ errors[:start]
+            for k, aim in enumerate(aims, start):
+                aim += self._carry[k, start:k] @ errors[start:k]
+                whole = np.minimum(np.maximum(np.rint(aim), fmt.low), fmt.high)
+                errors[k], residuals[k] = wanted[k] - whole, aim - whole
+        weights = np.empty(ideal.shape, np.int64)
+        weights[:, self._order] = np.rint(wanted - errors).T
+        return weights, self._noise @ np.square(residuals)
+
+
+def _damping(covariance: np.ndarray, count: int) -> float:
+    """How far to distrust a covariance of unit mean variance from `count` rows (oracle shrinkage)."""
+    size, squares = len(covariance), float(np.square(covariance).sum())
+    share = (squares + size**2) / max((count + 1) * (squares - size), 1e-12)
+    share = min(share, 0.9)
+    return max(share / (1 - share), _LEAST_DAMPING)
