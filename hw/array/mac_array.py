@@ -1,0 +1,95 @@
+"""Runs a whole design on one shared grid of multipliers."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Value, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...golden.design import Design
+from ..buffers import InputBuffer, count_tokens
+from ..pipeline import delay, packet, register, shape_of
+from ..target import PORTABLE, Target
+from . import program
+from .grid import Grid
+from .plan import FETCH_LATENCY, Plan
+from .planner import rank_plans
+from .results import Results
+from .sequencer import Pacer, Sequencer, weight_address
+
+DEFAULT_LANES = 16
+
+
+class MacArray(wiring.Component):
+    """Every layer of `design` on `lanes` multipliers, with input, layers and output overlapped.
+
+    `Design.of_matrix` makes it a plain matrix-vector product. `lanes` may also be a ready `Plan`.
+
+    Ports: `i` and `o`, streams with `data` (`input.per_beat` and `output.per_beat` codes) and `last`.
+    A packet that is too short is padded with code 0, and one that is too long is cut.
+    Latency: `latency`, from the first beat in to the last beat out.
+    Throughput: a sample every `interval` clocks.
+    """
+
+    def __init__(self, design: Design, lanes: int | Plan = DEFAULT_LANES, target: Target = PORTABLE) -> None:
+        self.plan = plan = lanes if isinstance(lanes, Plan) else rank_plans(design, [lanes], target)[0]
+        self.input, self.output, self.latency, self.interval = plan.input, plan.output, plan.latency, plan.interval
+        i, o = (stream.Signature(packet(shape_of(port.format), port.per_beat)) for port in (plan.input, plan.output))
+        super().__init__({"i": In(i), "o": Out(o)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, plan = Module(), self.plan
+        design, geometry, target = plan.design, plan.geometry, plan.target
+        sum_bits = max(bounds.format.bits for bounds in design.bounds)
+        m.submodules.inputs = inputs = InputBuffer(plan.input, geometry.columns, plan.input_slots, target)
+        m.submodules.pacer = pacer = Pacer(plan)
+        m.submodules.sequencer = sequencer = Sequencer(plan)
+        m.submodules.grid = grid = Grid(geometry, design.operand_bits, design.weight_bits, sum_bits, target)
+        m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape())
+        wiring.connect(m, wiring.flipped(self.i), inputs.i)
+        wiring.connect(m, results.o, wiring.flipped(self.o))
+
+        step, admitted = sequencer.step, register(m, pacer.admit, "admitted", reset=True)
+        delivered = register(m, self.o.valid & self.o.ready & self.o.payload.last, "delivered", reset=True)
+        room = count_tokens(m, "credits", plan.credits, True, delivered, admitted)
+        m.d.comb += [
+            pacer.admissible.eq(inputs.waiting & room),
+            *(getattr(sequencer, name).eq(getattr(pacer, name)) for name in ("launch", "restart", "live", "bank", "slot")),
+            inputs.claim.eq(admitted),
+            inputs.release.eq(pacer.release),
+            inputs.slot.eq(step.slot),
+            inputs.word.eq(step.word),
+            inputs.read.eq(step.reads & step.from_input),
+            results.step.eq(step),
+            results.sums.eq(grid.sums),
+        ]
+
+        operands = list(inputs.values)
+        if plan.hidden_words:
+            from_input, hidden = register(m, step.from_input, "from_input"), self._hidden(m, step, results.write)
+            operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
+        rom = program.weights(plan)
+        address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
+        m.d.comb += [
+            *(lane.eq(register(m, x, "operand", lane.shape())) for lane, x in zip(grid.operands, operands, strict=True)),
+            grid.weights.eq(target.rom(m, "weights", rom.layout, rom.words, address, enable)),
+            # A pass starts on the clock after one that ended a pass or read nothing.
+            grid.first.eq(delay(m, step.ends_pass | ~step.reads, FETCH_LATENCY + 1, "first")),
+            grid.last.eq(delay(m, step.ends_pass, FETCH_LATENCY, "last")),
+        ]
+        return m
+
+    def _hidden(self, m: Module, step: Any, write: Any) -> list[Value]:
+        """The memory between layers; returns the word that `step` reads, a clock later."""
+        plan = self.plan
+        layout = data.ArrayLayout(signed(plan.design.operand_bits), plan.geometry.columns)
+        memory = plan.target.memory(m, "hidden", layout.size, plan.hidden_words * plan.ages)
+        writer, reader = memory.write_port(granularity=len(write.values.as_value())), memory.read_port()
+        m.d.comb += [
+            writer.addr.eq(Cat(write.bank, write.word)),
+            writer.data.eq(write.values.as_value().replicate(len(write.groups))),
+            writer.en.eq(write.groups),
+            reader.addr.eq(Cat(step.bank, step.word)),
+            reader.en.eq(step.reads & ~step.from_input),
+        ]
+        return list(layout(reader.data))

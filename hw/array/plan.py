@@ -1,0 +1,168 @@
+"""A schedule with its exact timing and buffer sizes: all that is needed to build the array."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...golden.design import Design, Softmax, Transfer, Winner
+from ...golden.ports import Port
+from ..activation import Shifter, TransferLogic, rounding_offset
+from ..pipeline import tree_latency
+from ..reductions import Argmax, softmax_latency
+from ..target import Target
+from .schedule import Geometry, Slot, results_per_clock
+
+LAUNCH_LATENCY = 3  # from a sample's last beat to clock 0 of its round
+FETCH_LATENCY = 2  # from a read's address to its operands
+QUEUE_LATENCY = 2
+RESTART_LATENCY = 4  # for the sequencer to go back to its first instruction
+_SHORTEST_ROUND = 2
+
+
+def _contents(transfer: Transfer) -> tuple[object, ...]:
+    table = transfer.table
+    shape = (table.knots.tobytes(), table.segment_bits, table.guard_bits) if table else ()
+    return (transfer.low, transfer.high, *shape)
+
+
+class Backend:
+    """The stages after the grid, which depend on the design but not on the geometry."""
+
+    def __init__(self, design: Design, target: Target) -> None:
+        self.design, self.target = design, target
+        layers = design.layers
+        self.shifter = Shifter(min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers))
+        self.offsets = [
+            [int(bias) + rounding_offset(int(shift), k.transfer.rounding) for bias, shift in zip(k.bias, k.shift, strict=True)]
+            for k in layers
+        ]
+        """Per neuron: the bias, with the constant that makes the shift round."""
+        self.biased = [bounds.plus(np.array(o, object)) for bounds, o in zip(design.bounds, self.offsets, strict=True)]
+        hidden = [layer for value, layer in enumerate(layers, 1) if value not in design.heads]
+        distinct = {_contents(layer.transfer): layer.transfer for layer in hidden}
+        self.hidden = [TransferLogic(transfer, target) for transfer in distinct.values()]
+        self.kind = {id(layer): list(distinct).index(_contents(layer.transfer)) for layer in hidden}
+        self.heads = [TransferLogic(layers[v - 1].transfer, target, self._can_exceed(v - 1)) for v in design.heads]
+        self.multiply_latency = target.multiply_latency(max(design.weight_bits, design.operand_bits))
+
+    def _can_exceed(self, index: int) -> bool:
+        layer, bounds = self.design.layers[index], self.biased[index]
+        left, right = (np.maximum(sign * layer.shift, 0).astype(object) for sign in (-1, 1))
+        low, high = ((ends << left) >> right for ends in (bounds.low, bounds.high))
+        return bool(low.min() - 1 < layer.transfer.low or high.max() > layer.transfer.high)
+
+    @property
+    def hidden_latency(self) -> int:
+        return max((logic.latency for logic in self.hidden), default=0) + (len(self.hidden) > 1)
+
+    def sums_at(self, geometry: Geometry) -> int:
+        """Clocks from a pass's last read to its first sums."""
+        return FETCH_LATENCY + self.multiply_latency + tree_latency(geometry.columns) + 1 + (geometry.drain_cycles > 1)
+
+    def shifted_at(self, geometry: Geometry) -> int:
+        return self.sums_at(geometry) + 1 + self.shifter.latency
+
+    def turnaround(self, geometry: Geometry) -> int:
+        """Clocks from a pass's last read to the first read that can see its results."""
+        return self.shifted_at(geometry) + self.hidden_latency + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    backend: Backend
+    geometry: Geometry
+    slots: list[Slot]
+
+    @property
+    def design(self) -> Design:
+        return self.backend.design
+
+    @property
+    def target(self) -> Target:
+        return self.backend.target
+
+    @cached_property
+    def ages(self) -> int:
+        """How many samples share a round."""
+        return 1 + max(slot.age for slot in self.slots)
+
+    @cached_property
+    def input(self) -> Port:
+        """The narrowest port on which a sample takes under half a round."""
+        count, columns = self.design.input.count, self.geometry.columns
+        widths = [width for width in range(1, columns + 1) if columns % width == 0]
+        per_beat = next((w for w in widths if 2 * count <= w * (self.slots[-1].end + 1) or w >= count), columns)
+        return Port(count, per_beat, self.design.input.format)
+
+    @cached_property
+    def output(self) -> Port:
+        per_beat = results_per_clock(self.design, self.geometry, self.design.heads[0] - 1)
+        return Port(self.design.output.count, min(per_beat, self.design.output.count), self.design.output.format)
+
+    @cached_property
+    def interval(self) -> int:
+        return max(self.slots[-1].end + 1, self.input.beats, self.output.beats, _SHORTEST_ROUND)
+
+    @cached_property
+    def _finish(self) -> int:
+        """The clock, counted from the start of a sample's first round, of its last output beat."""
+        clock = 0
+        for value, logic in zip(self.design.heads, self.backend.heads, strict=True):
+            layer, lag = self.design.layers[value - 1], self.backend.shifted_at(self.geometry) + logic.latency
+            arrivals = [
+                slot.age * self.interval + slot.end + place + lag
+                for slot in self.slots
+                if slot.work.layer == value - 1
+                for place, group in enumerate(slot.work.groups)
+                if group
+            ]
+            if isinstance(layer.reduction, Winner):
+                arrivals = [arrivals[-1] + Argmax.latency]
+            elif isinstance(layer.reduction, Softmax):
+                first = arrivals[-1] + softmax_latency(layer.reduction, layer.neurons, self.target)
+                arrivals = list(range(first, first + layer.neurons))
+            for arrival in arrivals:
+                clock = max(clock + 1, arrival + QUEUE_LATENCY)
+        return clock
+
+    @property
+    def latency(self) -> int:
+        """Clocks from the first input beat to the last output beat."""
+        return self.input.beats - 1 + LAUNCH_LATENCY + self._finish
+
+    @property
+    def busy(self) -> float:
+        """The share of the lanes' clocks, in a steady stream, that multiply one of the design's weights."""
+        return min(self.design.products / (self.interval * self.geometry.lanes), 1.0)
+
+    @property
+    def input_slots(self) -> int:
+        """Samples that the input buffer holds, so that the next is in before the round ends."""
+        return 1 << (-(-(self.input.beats + LAUNCH_LATENCY) // self.interval)).bit_length()
+
+    @property
+    def credits(self) -> int:
+        """Samples under way at once. The grid cannot stall, so each has room in the output queue."""
+        return -(-(self._finish + 6) // self.interval)
+
+    @property
+    def last_old_clock(self) -> int:
+        """When a round has finished with the previous sample."""
+        return max((slot.end for slot in self.slots if slot.age), default=0)
+
+    @property
+    def results(self) -> list[tuple[Slot, range]]:
+        """The groups of neurons in the order in which they drain."""
+        return [(slot, group) for slot in self.slots for group in slot.work.groups]
+
+    @cached_property
+    def first_word(self) -> dict[int, int]:
+        """Where each value starts: the input in its buffer, the rest in the hidden memory."""
+        hidden = [v for v in range(1, len(self.design.layers) + 1) if v not in self.design.heads]
+        starts = np.cumsum([0] + [self.geometry.words(self.design.size(value)) for value in hidden]).tolist()
+        return {0: 0} | dict(zip([*hidden, -1], starts, strict=True))
+
+    @property
+    def hidden_words(self) -> int:
+        return self.first_word[-1]

@@ -1,0 +1,98 @@
+"""The contents of the array's three ROMs: instructions, weights, and what to do with each sum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth import Shape, signed
+from amaranth.lib import data
+
+from ...golden.formats import Rounding
+from ..target import signed_shape
+from .plan import Plan
+from .schedule import padded_weights
+
+
+@dataclass(frozen=True)
+class Rom:
+    layout: Any
+    words: list[int]
+
+    @classmethod
+    def of(cls, entries: list[dict[str, int]], shapes: dict[str, Shape] | None = None) -> "Rom":
+        """Each field gets the narrowest unsigned shape, unless `shapes` gives one."""
+        names = dict.fromkeys(name for entry in entries for name in entry)
+        fields = {name: Shape(max(int(e.get(name, 0)) for e in entries).bit_length()) for name in names}
+        layout = data.StructLayout(fields | (shapes or {}))
+        places = {name: (field.offset, (1 << field.width) - 1) for name, field in layout}
+        return cls(layout, [sum((int(v) & places[n][1]) << places[n][0] for n, v in e.items()) for e in entries])
+
+
+def instructions(plan: Plan) -> Rom:
+    """One instruction per run of consecutive words, or of idle clocks."""
+    entries: list[dict[str, int]] = []
+    clock = 0
+    for slot in plan.slots:
+        if slot.start > clock:
+            entries.append({"clocks": slot.start - clock})
+        previous = None
+        for value, word in slot.work.reads:
+            place = (value == 0, plan.first_word[value] + word)
+            if previous != (place[0], place[1] - 1):
+                entries.append({"clocks": 0, "reads": 1, "from_input": place[0], "word": place[1], "age": slot.age})
+            entries[-1]["clocks"] += 1
+            previous = place
+        entries[-1] |= {"ends_pass": 1, "opens_round": slot is plan.slots[0]}
+        clock = slot.end + 1
+    entries[-1]["ends_round"] = 1
+    for entry in entries:
+        clocks = entry.pop("clocks")
+        entry |= {"single": clocks == 1, "left": clocks - 3}
+    return Rom.of(entries, {"left": signed_shape([entry["left"] for entry in entries])})
+
+
+def weights(plan: Plan) -> Rom:
+    """One word per read: a weight for every lane, row by row."""
+    geometry, bits = plan.geometry, plan.design.weight_bits
+    layers = [padded_weights(plan.design, geometry, index) for index in range(len(plan.design.layers))]
+    places = [{word: place for place, word in enumerate(words)} for _, words in layers]
+    words = []
+    for slot in plan.slots:
+        work = slot.work
+        reads = [places[work.layer][word] for word in work.reads]
+        tile = np.zeros((len(reads), geometry.rows, geometry.columns), np.int64)
+        for lag, group in enumerate(work.groups):
+            rows = slice(lag * geometry.drain, lag * geometry.drain + len(group))
+            tile[:, rows] = layers[work.layer][0][group.start : group.stop, reads].swapaxes(0, 1)
+        planes = (tile.reshape(len(reads), -1, 1) >> np.arange(bits)) & 1
+        packed = np.packbits(planes.reshape(len(reads), -1).astype(np.uint8), axis=1, bitorder="little")
+        words += [int.from_bytes(word.tobytes(), "little") for word in packed]
+    return Rom(data.ArrayLayout(signed(bits), geometry.lanes), words)
+
+
+def routes(plan: Plan) -> Rom:
+    """One word per drain clock: each sum's offset and shift, and where the results go."""
+    backend, geometry, heads = plan.backend, plan.geometry, plan.design.heads
+    entries = []
+    for slot, group in plan.results:
+        index = slot.work.layer
+        layer = plan.design.layers[index]
+        entry = {"hidden": 0, "heads": 0, "last": 0, "kind": 0, "word": 0, "group": 0}
+        if group and index + 1 in heads:
+            entry |= {"heads": 1 << heads.index(index + 1), "last": group.stop == layer.neurons}
+        elif group:
+            word, column = divmod(group.start, geometry.columns)
+            word += plan.first_word[index + 1]
+            entry |= {"hidden": 1, "kind": backend.kind[id(layer)], "word": word, "group": column // geometry.drain}
+        for lane, neuron in enumerate(group):
+            shift = int(layer.shift[neuron])
+            entry[f"offset{lane}"] = backend.offsets[index][neuron]
+            entry[f"shift{lane}"] = shift - backend.shifter.least
+            entry[f"to_even{lane}"] = layer.transfer.rounding is Rounding.HALF_EVEN and shift > 0
+        entries.append(entry)
+    shapes = {}
+    for lane in range(geometry.drain):
+        shapes[f"offset{lane}"] = signed_shape([entry.get(f"offset{lane}", 0) for entry in entries])
+        shapes[f"shift{lane}"] = Shape(backend.shifter.amount_bits)
+        shapes[f"to_even{lane}"] = Shape(int(any(entry.get(f"to_even{lane}") for entry in entries)))
+    return Rom.of(entries, shapes)

@@ -1,0 +1,135 @@
+"""The array's control: when a round starts, and what is read on each of its clocks."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..pipeline import delay, register
+from . import program
+from .plan import RESTART_LATENCY, Plan
+
+
+class Pacer(wiring.Component):
+    """Starts rounds, at least `plan.interval` clocks apart, while there is a sample to work on.
+
+    Ports: `admissible` says that a sample is in and that its results will have room. `launch` starts
+    a round, and `admit` takes the sample into it. From the next clock, `live[age]` says which samples
+    the round holds, `bank` is the new one's half of the hidden memory and `slot` its input slot.
+    `release` says that its input has been read. `restart` cuts short a round that has no new sample.
+    Latency: `launch` follows `admissible` at once. Throughput: a round every `plan.interval` clocks.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        super().__init__(
+            {
+                "admissible": In(1),
+                **{name: Out(1) for name in ("launch", "admit", "release", "restart")},
+                "live": Out(plan.ages),
+                "bank": Out(plan.ages - 1),
+                "slot": Out(range(plan.input_slots), init=plan.input_slots - 1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, plan = Module(), self._plan
+        # Runs down to -1, so that its sign says "free". A reset gives the sequencer time to fetch.
+        wait = Signal(range(-1, max(plan.interval, RESTART_LATENCY)), init=1)
+        free = wait[-1]
+        m.d.comb += [
+            self.admit.eq(free & self.admissible),
+            self.launch.eq(self.admit | (free & self.live[:-1].any())),
+        ]
+        with m.If(self.launch):
+            m.d.sync += [wait.eq(plan.interval - 2), self.live.eq(Cat(self.admit, self.live)), self.bank.eq(~self.bank)]
+        with m.Elif(~free):
+            m.d.sync += wait.eq(wait - 1)
+        with m.If(self.admit):
+            m.d.sync += self.slot.eq(self.slot + 1)
+        m.d.sync += self.release.eq(self.live[0] & (wait == 0))
+        # Without this, a lone sample would find the array still turning an empty round.
+        due = plan.interval - plan.last_old_clock - 3
+        if plan.ages > 1 and due > RESTART_LATENCY:
+            m.d.sync += self.restart.eq(~self.live[0] & (wait == due))
+            with m.If(self.restart):
+                m.d.sync += wait.eq(1)
+        return m
+
+
+class Sequencer(wiring.Component):
+    """Plays a round's instructions, one read a clock, with no gap between instructions.
+
+    Ports: `launch`, `restart`, `live`, `bank` and `slot` from the `Pacer`; `step`, this clock's read.
+    Latency: a round's first read is 2 clocks after `launch`. Throughput: one read a clock.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._program = plan, program.instructions(plan)
+        step = {
+            **dict.fromkeys(("reads", "from_input", "ends_pass", "opens_round", "live"), 1),
+            "word": range(max(plan.hidden_words, plan.geometry.words(plan.input.count))),
+            "bank": plan.ages - 1,
+            "slot": range(plan.input_slots),
+        }
+        inputs = {"launch": 1, "restart": 1, "live": plan.ages, "bank": plan.ages - 1, "slot": step["slot"]}
+        super().__init__({name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, step, rom = Module(), self.step, self._program
+        memory = self._plan.target.memory(m, "instructions", rom.layout.size, len(rom.words), rom.words)
+        port, counter = memory.read_port(), Signal(range(len(rom.words)))
+        following = Signal(rom.layout, reset_less=True)
+        # The ROM's output and `following` hold the next two instructions; they fill after any reset.
+        priming, load, fetch = Signal(init=1), Signal(), Signal(init=1)
+        m.d.comb += [port.addr.eq(counter), port.en.eq(fetch)]
+        with m.If(fetch):
+            m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(port.data)]
+
+        running, reads, left = Signal(), Signal(), Signal(following.left.shape(), reset_less=True)
+        current = Signal(rom.layout, reset_less=True)
+        word, live, bank, slot = (Signal.like(f, reset_less=True) for f in (step.word, step.live, step.bank, step.slot))
+        final = Signal()  # this is the instruction's last clock
+        final_next = Mux(load, following.single, running & ~final & left[-1])
+        continues = final_next & ~Mux(load, following.ends_round, current.ends_round)
+        m.d.sync += [
+            final.eq(final_next),
+            load.eq(continues | self.launch),
+            fetch.eq(continues | self.launch | priming),
+            priming.eq(0),
+            left.eq(left - 1),
+            word.eq(word + 1),
+        ]
+        with m.If(load):
+            m.d.sync += [
+                current.eq(following),
+                running.eq(1),
+                reads.eq(following.reads),
+                left.eq(following.left),
+                word.eq(following.word),
+                live.eq(self.live.bit_select(following.age, 1)),
+                bank.eq(self.bank ^ following.age),
+                slot.eq(self.slot),
+            ]
+        with m.Elif(final):
+            m.d.sync += [running.eq(0), reads.eq(0)]
+        with m.If(self.restart):
+            m.d.sync += [flag.eq(flag.init) for flag in (counter, priming, load, fetch, running, reads, final)]
+        m.d.comb += [
+            step.reads.eq(reads),
+            step.ends_pass.eq(final & current.ends_pass),
+            *(step[name].eq(current[name]) for name in ("from_input", "opens_round")),
+            *(step[name].eq(value) for name, value in {"word": word, "live": live, "bank": bank, "slot": slot}.items()),
+        ]
+        return m
+
+
+def weight_address(m: Module, plan: Plan, launch: Signal, reads: Signal, depth: int) -> tuple[Signal, Signal]:
+    """The weight ROM's address and enable, timed so that a word arrives with its operands."""
+    lag = 2 - plan.target.read_latency(depth)
+    rewind, enable = delay(m, register(m, launch), lag, "rewind"), delay(m, reads, lag, "fetch", reset=True)
+    address = Signal(range(depth), reset_less=True)
+    with m.If(rewind | enable):
+        m.d.sync += address.eq(Mux(rewind, 0, address + 1))
+    return address, enable

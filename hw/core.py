@@ -1,0 +1,45 @@
+"""The top module: an engine behind two AXI4-Stream ports."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from .activation import saturate
+from .pipeline import shape_of
+
+
+class StreamCore(wiring.Component):
+    """Wraps an engine, such as a `MacArray`, that has streams `i` and `o` and ports `input` and `output`.
+
+    Ports: `s_axis_tdata`, `_tvalid`, `_tready` and `_tlast` in, and the same with `m_axis` out. One
+    sample is one packet. A lane whose code is outside the input format saturates.
+    Latency and throughput: those of the engine.
+    """
+
+    def __init__(self, engine: wiring.Component) -> None:
+        self.engine = engine
+        members = {}
+        for prefix, port, ours, theirs in (("s", engine.input, In, Out), ("m", engine.output, Out, In)):
+            widths = {"tdata": ours(8 * port.beat_bytes), "tvalid": ours(1), "tready": theirs(1), "tlast": ours(1)}
+            members |= {f"{prefix}_axis_{name}": member for name, member in widths.items()}
+        super().__init__(members)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.engine = engine = self.engine
+        for index, value in enumerate(engine.i.payload.data):
+            lane = Signal(shape_of(engine.input.lane), name=f"lane{index}")
+            m.d.comb += [lane.eq(self.s_axis_tdata.word_select(index, len(lane))), value.eq(saturate(lane, value.shape()))]
+        for index, value in enumerate(engine.o.payload.data):
+            m.d.comb += self.m_axis_tdata.word_select(index, engine.output.lane_bits).eq(value)
+        m.d.comb += [
+            engine.i.valid.eq(self.s_axis_tvalid),
+            engine.i.payload.last.eq(self.s_axis_tlast),
+            self.s_axis_tready.eq(engine.i.ready),
+            self.m_axis_tvalid.eq(engine.o.valid),
+            self.m_axis_tlast.eq(engine.o.payload.last),
+            engine.o.ready.eq(self.m_axis_tready),
+        ]
+        return m

@@ -1,0 +1,87 @@
+"""Small pieces from which the fixed-latency pipelines are built."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import EnableInserter, Module, Mux, Shape, Signal, Value, signed
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..golden.formats import Format
+
+
+def shape_of(fmt: Format) -> Shape:
+    return Shape(fmt.bits, fmt.signed)
+
+
+def packet(shape: Shape, per_beat: int | None = None) -> data.StructLayout:
+    """A stream payload: `data` (one value, or an array of `per_beat`) and `last`, which ends a sample."""
+    return data.StructLayout({"data": shape if per_beat is None else data.ArrayLayout(shape, per_beat), "last": 1})
+
+
+def flow(payload: Any) -> stream.Signature:
+    """A stream that cannot be stalled."""
+    return stream.Signature(payload, always_ready=True)
+
+
+def register(m: Module, value: Any, name: str = "stage", shape: Any = None, *, reset: bool = False) -> Any:
+    """`value` one clock later. Only flags need a reset; data without one packs into RAMs and DSPs."""
+    staged = Signal(value.shape() if shape is None else shape, name=name, reset_less=not reset)
+    m.d.sync += staged.eq(value)
+    return staged
+
+
+def delay(m: Module, value: Any, cycles: int, name: str = "delayed", *, reset: bool = False) -> Any:
+    for _ in range(cycles):
+        value = register(m, value, name, reset=reset)
+    return value
+
+
+def tree_latency(terms: int) -> int:
+    return (terms - 1).bit_length()
+
+
+def sum_tree(m: Module, terms: Sequence[Value], bits: int) -> Value:
+    """Adds signed `terms`, whose partial sums fit `bits`, in `tree_latency(len(terms))` clocks.
+
+    Every adder is registered: Yosys builds a chain of unregistered ones from LUTs, not carry chains.
+    """
+    while len(terms) > 1:
+        sums = [terms[k] + terms[k + 1] if k + 1 < len(terms) else terms[k] for k in range(0, len(terms), 2)]
+        terms = [register(m, total, "partial", signed(min(len(total), bits))) for total in sums]
+    return terms[0]
+
+
+def multiply_in_logic(m: Module, value: Value, factor: Value) -> Value:
+    """Signed `value` times unsigned `factor` in `tree_latency(len(factor))` clocks, leaving the DSPs free."""
+    rows = [Mux(bit, value, 0).shift_left(place) for place, bit in enumerate(factor)]
+    return sum_tree(m, rows, len(value) + len(factor))
+
+
+class Stallable(wiring.Component):
+    """Gives back-pressure to a pipeline that has none, by stopping its clock while the output waits.
+
+    Ports: `i` and `o`, streams with the pipeline's payloads.
+    Latency and throughput: those of the pipeline.
+    """
+
+    def __init__(self, pipeline: wiring.Component) -> None:
+        self._pipeline = pipeline
+        super().__init__(
+            {
+                "i": In(stream.Signature(pipeline.i.payload.shape())),
+                "o": Out(stream.Signature(pipeline.o.payload.shape())),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, inner = Module(), self._pipeline
+        m.submodules.pipeline = EnableInserter(self.i.ready)(inner)
+        m.d.comb += [
+            self.i.ready.eq(self.o.ready | ~self.o.valid),
+            inner.i.valid.eq(self.i.valid),
+            inner.i.payload.eq(self.i.payload),
+            self.o.valid.eq(inner.o.valid),
+            self.o.payload.eq(inner.o.payload),
+        ]
+        return m

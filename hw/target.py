@@ -1,0 +1,135 @@
+"""What a technology offers the datapaths: its multipliers, and how it builds memories."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Module, Shape, Signal, Value, signed
+from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from ..golden.errors import CheckFailed
+from .pipeline import delay, register
+
+
+@dataclass(frozen=True)
+class Dsp:
+    """A vendor block that makes `products` signed `bits` x `bits` products in `latency` clocks.
+
+    `primitive(m, a, b, p)` instantiates it, on operands and products packed side by side.
+    """
+
+    bits: int
+    products: int
+    latency: int
+    primitive: Callable[[Module, Value, Value, Value], None]
+
+
+class DspBlock(wiring.Component):
+    """One `Dsp`: the vendor's primitive on a platform, and plain logic that does the same without one.
+
+    Ports: `a` and `b` in, `p` out, each holding `dsp.products` signed values side by side.
+    Latency: `dsp.latency`. Throughput: `dsp.products` products a clock.
+    """
+
+    def __init__(self, dsp: Dsp) -> None:
+        self.dsp = dsp
+        width = dsp.bits * dsp.products
+        super().__init__({"a": In(width), "b": In(width), "p": Out(2 * width)})
+
+    def elaborate(self, platform: Any) -> Any:
+        if hasattr(platform, "get_dsp"):
+            return platform.get_dsp(self)
+        m, dsp = Module(), self.dsp
+        if platform is not None:
+            dsp.primitive(m, self.a, self.b, self.p)
+            return m
+        for k in range(dsp.products):
+            a, b = (port.word_select(k, dsp.bits).as_signed() for port in (self.a, self.b))
+            m.d.comb += self.p.word_select(k, 2 * dsp.bits).eq(delay(m, _product(m, a, b), dsp.latency - 2))
+        return m
+
+
+def _product(m: Module, a: Value, b: Value) -> Value:
+    # One register per product: `synth_ice40 -dsp` drops bits from a register that holds anything more.
+    return register(m, register(m, a, "factor") * register(m, b, "factor"), "product")
+
+
+@dataclass(frozen=True)
+class Target:
+    """`dsps` lists the block's modes, narrowest first; with none, products are left to the synthesiser.
+
+    Memories up to `small_rom` or `small_ram` words deep are built from logic, the rest from block RAM.
+    `slow_blocks` says that a block's output needs a register of its own to keep the clock up.
+    `small_ram_style` names the small RAMs to the synthesiser; if None, it chooses every style itself.
+    """
+
+    name: str = "portable Verilog"
+    dsps: tuple[Dsp, ...] = ()
+    small_rom: int = 16
+    small_ram: int = 64
+    slow_blocks: bool = True
+    small_ram_style: str | None = None
+
+    def dsp_for(self, bits: int) -> Dsp | None:
+        if self.dsps and bits > self.dsps[-1].bits:
+            raise CheckFailed(
+                f"{bits}-bit operands are wider than the {self.dsps[-1].bits}-bit multipliers of {self.name}; "
+                f"the nearest setting that works is --bits {self.dsps[-1].bits}, or leave out --board"
+            )
+        return next((dsp for dsp in self.dsps if bits <= dsp.bits), None)
+
+    def multiply_latency(self, bits: int) -> int:
+        dsp = self.dsp_for(bits)
+        return dsp.latency if dsp else 2
+
+    def multiply(self, m: Module, pairs: Sequence[tuple[Value, Value]]) -> list[Value]:
+        """The products of signed pairs, `multiply_latency` clocks later."""
+        dsp = self.dsp_for(max(len(operand) for pair in pairs for operand in pair))
+        if dsp is None:
+            return [_product(m, a, b) for a, b in pairs]
+        products = []
+        for index, (a, b) in enumerate(pairs):
+            place = index % dsp.products
+            if not place:
+                m.submodules[f"dsp{index // dsp.products}"] = block = DspBlock(dsp)
+            m.d.comb += [block.a.word_select(place, dsp.bits).eq(a), block.b.word_select(place, dsp.bits).eq(b)]
+            products.append(block.p.word_select(place, 2 * dsp.bits)[: len(a) + len(b)].as_signed())
+        return products
+
+    def in_block(self, depth: int, writable: bool) -> bool:
+        return depth > (self.small_ram if writable else self.small_rom)
+
+    def read_latency(self, depth: int, writable: bool = False) -> int:
+        return 1 + (self.slow_blocks and self.in_block(depth, writable))
+
+    def memory(self, m: Module, name: str, shape: Any, depth: int, init: Sequence[int] | None = None) -> Memory:
+        """A ROM holding `init`, or a RAM that is never read at the address being written."""
+        attrs: dict[str, Any] = {"no_rw_check": 1} if init is None else {}
+        if self.small_ram_style:
+            small = self.small_ram_style if init is None else "logic"
+            attrs["ram_style"] = "block" if self.in_block(depth, init is None) else small
+        m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=init or [], attrs=attrs)
+        return memory
+
+    def read(self, m: Module, memory: Memory, address: Value, enable: Any = 1, *, writable: bool = False) -> Any:
+        """The word at `address`, `read_latency` clocks later."""
+        port = memory.read_port()
+        m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+        return delay(m, port.data, self.read_latency(memory.depth, writable) - 1, "word")
+
+    def rom(self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any = 1) -> Any:
+        """The entry of `words` at `address`, `read_latency(len(words))` clocks later, viewed as `layout`."""
+        word = Signal(layout, name=f"{name}_word")
+        memory = self.memory(m, name, Shape.cast(layout).width, len(words), words)
+        m.d.comb += word.eq(self.read(m, memory, address, enable))
+        return word
+
+
+PORTABLE = Target()
+
+
+def signed_shape(values: Sequence[int]) -> Shape:
+    """The narrowest signed shape that holds all `values`."""
+    return signed(Shape.cast(range(min(min(values), -1), max(max(values), 0) + 1)).width)
