@@ -43,7 +43,8 @@ def is_classifier(network: Network, targets: np.ndarray) -> bool:
     if targets.shape[1] != 1:
         return False
     two_valued = len(set(targets[:, 0]) - {None}) <= 2
-    return network.output_count > 1 or (two_valued and last.function.kind in ("sigmoid", "step", "sign"))
+    whole = all(isinstance(cell, str) or float(cell).is_integer() for cell in set(targets[:, 0]) - {None})
+    return (network.output_count > 1 and whole) or (two_valued and last.function.kind in ("sigmoid", "step", "sign"))
 
 
 def label_text(label: Any) -> str:
@@ -71,11 +72,11 @@ def class_indices(network: Network, targets: np.ndarray) -> np.ndarray:
     return np.array([index_of[label] for label in targets[:, 0]], np.int64)
 
 
-def task_truth(network: Network, targets: np.ndarray) -> np.ndarray | None:
+def task_truth(network: Network, targets: np.ndarray, classifies: bool) -> np.ndarray | None:
     """Class indices (one axis) or regression targets (two axes, NaN where missing); None without targets."""
     if not targets.shape[1]:
         return None
-    if is_classifier(network, targets):
+    if classifies:
         return class_indices(network, targets)
     if targets.shape[1] != network.output_count or any(isinstance(cell, str) for cell in targets.flat):
         return None

@@ -4,23 +4,25 @@ import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from .build import Build
+from .data.samples import Columns
 from .design import Coding, Design, Layer, Softmax, Table, Transfer, Winner
 from .errors import InputError
 from .formats import Format, Rounding
 from .functions import Function
 from .network import Dense, Network
+from .ports import Port
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "neuroloom"
 # A file can name only these, so opening one never runs code of its choosing.
-_TYPES = (Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
+_TYPES = (Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
 
 T = TypeVar("T")
 
@@ -47,8 +49,8 @@ def save(path: Path | str, content: object) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load(path: Path | str, expected: type[T], more_types: Iterable[type] = ()) -> T:
-    types = {kind.__name__: kind for kind in (*_TYPES, expected, *more_types)}
+def load(path: Path | str, expected: type[T]) -> T:
+    types = {kind.__name__: kind for kind in (*_TYPES, expected)}
 
     def restore(value: Any) -> Any:
         if isinstance(value, list):

@@ -7,7 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..golden.ports import Port
-from .pipeline import flow, packet, register, shape_of
+from .pipeline import every, flow, packet, register, shape_of
 from .target import Target
 
 
@@ -33,9 +33,9 @@ class Framer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        padding, cutting = Signal(), Signal()
-        left = Signal(range(-1, self._beats), init=self._beats - 2)
-        final = left[-1]
+        padding = Signal()
+        cutting = Signal()
+        final = every(m, "beats", self._beats, self.o.valid)
         m.d.comb += [
             self.i.ready.eq(cutting | (self.open & ~padding)),
             self.o.valid.eq(padding | (self.i.valid & self.open & ~cutting)),
@@ -44,7 +44,7 @@ class Framer(wiring.Component):
         ]
         with m.If(self.o.valid):
             ended = padding | self.i.payload.last
-            m.d.sync += [left.eq(Mux(final, left.init, left - 1)), padding.eq(ended & ~final), cutting.eq(final & ~ended)]
+            m.d.sync += [padding.eq(ended & ~final), cutting.eq(final & ~ended)]
         with m.Elif(self.i.valid & self.i.payload.last):
             m.d.sync += cutting.eq(0)
         return m
@@ -83,12 +83,14 @@ class InputBuffer(wiring.Component):
         ]
 
         stored, beat = register(m, framer.o.valid, "stored", reset=True), register(m, framer.o.payload, "beat")
-        slot, word, group = Signal.like(self.slot), Signal.like(self.word), Signal(groups, init=1)
+        slot = Signal.like(self.slot)
+        word = Signal.like(self.word)
+        group = Signal(groups, init=1)
         with m.If(stored & beat.last):
             m.d.sync += [slot.eq(slot + 1), word.eq(0), group.eq(1)]
         with m.Elif(stored):
             m.d.sync += [word.eq(word + group[-1]), group.eq(group.rotate_left(1))]
-        memory = self._target.memory(m, "samples", self.values.shape().size, self._words * self._slots)
+        memory = self._target.ram(m, "samples", self.values.shape().size, self._words * self._slots)
         write, read = memory.write_port(granularity=len(beat.data.as_value())), memory.read_port()
         m.d.comb += [
             write.addr.eq(Cat(slot, word)),
@@ -114,17 +116,18 @@ class Queue(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        memory = self._target.memory(m, "entries", Shape.cast(self.i.payload.shape()).width, self._depth)
+        memory = self._target.ram(m, "entries", Shape.cast(self.i.payload.shape()).width, self._depth)
         write, read = memory.write_port(), memory.read_port()
-        head, tail = Signal(range(self._depth)), Signal(range(self._depth))
-        spare = Signal(range(-1, self._depth), init=-1)  # entries less one, so that its sign says "empty"
+        head = Signal(range(self._depth))
+        tail = Signal(range(self._depth))
+        shortfall = Signal(range(-self._depth, 1))  # minus the number of entries, so its sign says "not empty"
         moves = self.o.ready | ~self.o.valid
         m.d.comb += [
             write.addr.eq(head),
             write.data.eq(self.i.payload),
             write.en.eq(self.i.valid),
             read.addr.eq(tail),
-            read.en.eq(moves & ~spare[-1]),
+            read.en.eq(moves & shortfall[-1]),
             self.o.payload.eq(read.data),
         ]
         with m.If(self.i.valid):
@@ -132,9 +135,9 @@ class Queue(wiring.Component):
         with m.If(read.en):
             m.d.sync += tail.eq(tail + 1)
         with m.If(self.i.valid != read.en):
-            m.d.sync += spare.eq(spare + Cat(1, ~self.i.valid).as_signed())
+            m.d.sync += shortfall.eq(shortfall + Cat(1, self.i.valid).as_signed())
         with m.If(moves):
-            m.d.sync += self.o.valid.eq(~spare[-1])
+            m.d.sync += self.o.valid.eq(shortfall[-1])
         return m
 
 

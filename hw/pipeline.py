@@ -37,6 +37,38 @@ def delay(m: Module, value: Any, cycles: int, name: str = "delayed", *, reset: b
     return value
 
 
+class Countdown:
+    """Up to `most` steps to go, with `expired` straight from a flip-flop.
+
+    It has no initial value: iCE40 flip-flops start at 0, and the inverters that stand in for a 1 break
+    the carry chain at every bit.
+    """
+
+    def __init__(self, name: str, most: int) -> None:
+        self._top = 1 << max(most - 1, 0).bit_length()
+        self.value = Signal(self._top.bit_length(), name=name, reset_less=True)
+        self.expired = self.value[-1]
+
+    def code(self, steps: int) -> int:
+        """What `value` holds with `steps` to go."""
+        return self._top - steps
+
+    def start(self, steps: int) -> Any:
+        return self.value.eq(self.code(steps))
+
+    def step(self) -> Any:
+        return self.value.eq(self.value + 1)
+
+
+def every(m: Module, name: str, count: int, advance: Any) -> Value:
+    """High on the last of each `count` steps."""
+    steps, final = Signal(range(count), name=name), Signal(name=f"{name}_final", init=count == 1)
+    if count > 1:
+        with m.If(advance):
+            m.d.sync += [steps.eq(Mux(final, 0, steps + 1)), final.eq(steps == count - 2)]
+    return final
+
+
 def tree_latency(terms: int) -> int:
     return (terms - 1).bit_length()
 

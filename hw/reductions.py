@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from ..golden.design import Softmax
 from ..golden.formats import Format
 from .activation import TransferLogic
-from .pipeline import delay, flow, packet, register, shape_of
+from .pipeline import Countdown, delay, flow, packet, register, shape_of
 from .target import PORTABLE, Target
 
 
@@ -92,15 +92,15 @@ class SoftmaxUnit(wiring.Component):
         valid = delay(m, valid, exponential.latency + 1, "valid", reset=True)
         last = delay(m, last, exponential.latency + 1, "last")
 
-        # Starting from 1 keeps every share below 1, so the quotient needs no integer bit.
+        # Dividing by one more than this keeps every share below 1, so the quotient needs no integer bit.
         total = Signal(range(self._count * self._softmax.exponential.format.high + 2), reset_less=True)
         first = _is_first(m, valid, last)
         with m.If(valid):
-            m.d.sync += total.eq(Mux(first, 1, total) + power)
+            m.d.sync += total.eq(Mux(first, power, total + power))
         entry = data.StructLayout({"power": len(power), "wins": 1})(Cat(power, wins))
-        valid, last, entry, total = self._replay(m, "powers", valid, last, entry, total)
+        valid, last, entry, inverse = self._replay(m, "powers", valid, last, entry, ~total)
 
-        share = _divide(m, entry.power, total, bits)
+        share = _divide(m, entry.power, inverse, bits)
         tie_break = delay(m, entry.wins, bits, "wins") & ~share[-1]
         m.d.comb += [
             self.o.payload.data.eq(register(m, share + tie_break, "probability", bits)),
@@ -112,30 +112,39 @@ class SoftmaxUnit(wiring.Component):
     def _replay(self, m: Module, name: str, valid: Value, last: Value, value: Any, summary: Value) -> tuple[Any, ...]:
         """Stores a vector, then plays it back beside the `summary` that was complete a clock after its end."""
         target, depth = self._target, _replay_depth(self._count)
-        memory = target.memory(m, name, len(Value.cast(value)), depth)
-        write, head, tail = memory.write_port(), Signal(range(depth)), Signal(range(depth))
+        memory = target.ram(m, name, len(Value.cast(value)), depth)
+        write = memory.write_port()
+        head = Signal(range(depth))
+        tail = Signal(range(depth))
         m.d.comb += [write.addr.eq(head), write.data.eq(value), write.en.eq(valid)]
-        playing, left = Signal(), Signal(range(-1, self._count), reset_less=True)
-        m.d.sync += [head.eq(head + valid), tail.eq(tail + playing), left.eq(left - 1)]
+        playing = Signal()
+        left = Countdown("left", self._count - 1)
+        m.d.sync += [head.eq(head + valid), tail.eq(tail + playing), left.step()]
         with m.If(valid & last):
-            m.d.sync += [playing.eq(1), left.eq(self._count - 2)]
-        with m.Elif(left[-1]):
+            m.d.sync += [playing.eq(1), left.start(self._count - 1)]
+        with m.Elif(left.expired):
             m.d.sync += playing.eq(0)
-        held, complete = Signal.like(summary, reset_less=True), register(m, valid & last, "complete")
+        held = Signal.like(summary, reset_less=True)
+        complete = register(m, valid & last, "complete")
         with m.If(complete):
             m.d.sync += held.eq(summary)
-        lag, stored = target.read_latency(depth, writable=True), Signal(value.shape())
-        m.d.comb += stored.eq(target.read(m, memory, tail, writable=True))
-        return delay(m, playing, lag, reset=True), delay(m, left[-1], lag), stored, delay(m, held, lag - 1)
+        lag = target.read_latency(depth, writable=True)
+        stored = Signal(value.shape())
+        m.d.comb += stored.eq(target.read(m, memory, tail))
+        return delay(m, playing, lag, reset=True), delay(m, left.expired, lag), stored, delay(m, held, lag - 1)
 
 
-def _divide(m: Module, dividend: Value, divisor: Value, bits: int) -> Value:
-    """The first `bits` fraction bits of a quotient below 1, one bit a clock."""
-    remainder, quotient = dividend, Const(0, 0)
+def _divide(m: Module, dividend: Value, inverse: Value, bits: int) -> Value:
+    """The first `bits` fraction bits of `dividend / (~inverse + 1)`, which is below 1; one bit a clock.
+
+    The inverted bits are minus the divisor as they stand, so the carry chains need no inverters.
+    """
+    remainder, quotient, width = dividend, Const(0, 0), len(inverse)
     for _ in range(bits):
         doubled = remainder.shift_left(1)
-        trial = (doubled - divisor)[: len(divisor) + 1]
-        remainder = register(m, Mux(trial[-1], doubled, trial), "remainder", len(divisor))
-        quotient = register(m, Cat(~trial[-1], quotient), "quotient")
-        divisor = register(m, divisor, "divisor")
+        trial = doubled[:width] + inverse
+        fits = trial[width] | doubled[width:].any()
+        remainder = register(m, Mux(fits, trial, doubled), "remainder", width)
+        quotient = register(m, Cat(fits, quotient), "quotient")
+        inverse = register(m, inverse, "inverse")
     return quotient

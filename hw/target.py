@@ -1,10 +1,12 @@
 """What a technology offers the datapaths: its multipliers, and how it builds memories."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Module, Shape, Signal, Value, signed
+import numpy as np
+from amaranth import Cat, Const, Module, Shape, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -63,6 +65,7 @@ class Target:
     Memories up to `small_rom` or `small_ram` words deep are built from logic, the rest from block RAM.
     `slow_blocks` says that a block's output needs a register of its own to keep the clock up.
     `small_ram_style` names the small RAMs to the synthesiser; if None, it chooses every style itself.
+    `fills_blocks` pads ROMs to whole iCE40 block rows: Yosys 0.71 corrupts a row that is partly unused.
     """
 
     name: str = "portable Verilog"
@@ -71,6 +74,7 @@ class Target:
     small_ram: int = 64
     slow_blocks: bool = True
     small_ram_style: str | None = None
+    fills_blocks: bool = True
 
     def dsp_for(self, bits: int) -> Dsp | None:
         if self.dsps and bits > self.dsps[-1].bits:
@@ -104,27 +108,57 @@ class Target:
     def read_latency(self, depth: int, writable: bool = False) -> int:
         return 1 + (self.slow_blocks and self.in_block(depth, writable))
 
-    def memory(self, m: Module, name: str, shape: Any, depth: int, init: Sequence[int] | None = None) -> Memory:
-        """A ROM holding `init`, or a RAM that is never read at the address being written."""
+    def _memory(self, m: Module, name: str, width: int, depth: int, init: Sequence[int] | None) -> Memory:
         attrs: dict[str, Any] = {"no_rw_check": 1} if init is None else {}
         if self.small_ram_style:
             small = self.small_ram_style if init is None else "logic"
             attrs["ram_style"] = "block" if self.in_block(depth, init is None) else small
-        m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=init or [], attrs=attrs)
+        m.submodules[name] = memory = Memory(shape=width, depth=depth, init=init or [], attrs=attrs)
         return memory
 
-    def read(self, m: Module, memory: Memory, address: Value, enable: Any = 1, *, writable: bool = False) -> Any:
-        """The word at `address`, `read_latency` clocks later."""
+    def ram(self, m: Module, name: str, width: int, depth: int) -> Memory:
+        """A RAM that is never read at the address being written."""
+        return self._memory(m, name, width, depth, None)
+
+    def read(self, m: Module, memory: Memory, address: Value, enable: Any = 1) -> Any:
+        """A RAM's word at `address`, `read_latency` clocks later."""
         port = memory.read_port()
         m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
-        return delay(m, port.data, self.read_latency(memory.depth, writable) - 1, "word")
+        return delay(m, port.data, self.read_latency(memory.depth, writable=True) - 1, "word")
 
     def rom(self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any = 1) -> Any:
         """The entry of `words` at `address`, `read_latency(len(words))` clocks later, viewed as `layout`."""
-        word = Signal(layout, name=f"{name}_word")
-        memory = self.memory(m, name, Shape.cast(layout).width, len(words), words)
-        m.d.comb += word.eq(self.read(m, memory, address, enable))
-        return word
+        word = self.bare_rom(m, name, layout, words, address, enable)
+        return delay(m, word, self.read_latency(len(words)) - 1, f"{name}_word")
+
+    def bare_rom(self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any) -> Any:
+        """The same, always one clock later. Bits that never change are not stored."""
+        width, entry = Shape.cast(layout).width, Signal(layout, name=f"{name}_entry")
+        bits = _to_bits(words, width)
+        varying = np.flatnonzero((bits != bits[0]).any(axis=0))
+        stored: dict[int, Value] = {}
+        if len(varying):
+            depth, lanes = len(words), len(varying)
+            if self.fills_blocks and self.in_block(depth, writable=False):
+                sections = -(-depth // 256)
+                depth = sections * 256 if sections > 1 else depth
+                lanes += -lanes % (16 // math.gcd(sections, 16))
+            init = from_bits(bits[:, np.resize(varying, lanes)])
+            port = self._memory(m, f"{name}_rom", lanes, depth, init).read_port()
+            m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+            stored = dict(zip(varying.tolist(), port.data, strict=False))
+        m.d.comb += entry.eq(Cat(stored[k] if k in stored else Const(int(bits[0, k]), 1) for k in range(width)))
+        return entry
+
+
+def _to_bits(words: Sequence[int], width: int) -> np.ndarray:
+    raw = np.frombuffer(b"".join(word.to_bytes(width // 8 + 1, "little") for word in words), np.uint8)
+    return np.unpackbits(raw.reshape(len(words), -1), axis=1, count=width, bitorder="little")
+
+
+def from_bits(bits: np.ndarray) -> list[int]:
+    """One integer per row of bits, low bit first."""
+    return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little")]
 
 
 PORTABLE = Target()

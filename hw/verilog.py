@@ -9,7 +9,6 @@ from typing import Any
 from amaranth import ClockDomain, ClockSignal, Instance, Module, Signal
 from amaranth.back import rtlil
 
-from .names import check_module_name
 from .target import Dsp, DspBlock
 
 
@@ -40,7 +39,7 @@ def to_verilog(component: Any, name: str) -> str:
     A DSP block appears twice: as the vendor's primitive where SYNTHESIS is defined, and as plain logic
     for simulators, so that the file needs no vendor library.
     """
-    platform = _SharedDsps(check_module_name(name))
+    platform = _SharedDsps(name)
     gc.disable()  # elaboration makes millions of objects and frees none
     try:
         parts = [rtlil.convert(component, name=name, platform=platform, emit_src=False)]

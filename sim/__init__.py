@@ -1,0 +1,1 @@
+"""Simulation of generated Verilog: cocotb benches, and a compiled simulator for whole data sets."""

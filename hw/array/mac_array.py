@@ -83,7 +83,7 @@ class MacArray(wiring.Component):
         """The memory between layers; returns the word that `step` reads, a clock later."""
         plan = self.plan
         layout = data.ArrayLayout(signed(plan.design.operand_bits), plan.geometry.columns)
-        memory = plan.target.memory(m, "hidden", layout.size, plan.hidden_words * plan.ages)
+        memory = plan.target.ram(m, "hidden", layout.size, plan.hidden_words * plan.ages)
         writer, reader = memory.write_port(granularity=len(write.values.as_value())), memory.read_port()
         m.d.comb += [
             writer.addr.eq(Cat(write.bank, write.word)),

@@ -16,7 +16,7 @@ _WIDEST_DRAIN = 8
 def _merit(geometry: Geometry, interval: float, latency: float) -> float:
     """Lower is better: throughput first, then latency, then area, of which drains cost the most."""
     area = geometry.lanes + geometry.rows + 5 * geometry.drain + geometry.columns / 2
-    return interval**2 * latency * area**0.8
+    return interval**3 * latency * area**1.2
 
 
 def _estimate(backend: Backend, geometry: Geometry) -> float:
@@ -35,7 +35,7 @@ def plan_geometry(backend: Backend, geometry: Geometry) -> Plan:
     first = max(index for index, layer in enumerate(layers) if 0 in layer.sources or not index) + 1
     splits = {*range(first, min(backend.design.heads))[:4], len(layers)}
     plans = [Plan(backend, geometry, order(passes, geometry, backend.turnaround(geometry), s)) for s in sorted(splits)]
-    return min(plans, key=lambda plan: plan.interval**3 * plan.latency)
+    return min(plans, key=lambda plan: plan.interval**4 * plan.latency)
 
 
 def rank_plans(design: Design, lanes: Iterable[int], target: Target) -> list[Plan]:

@@ -8,7 +8,8 @@ from amaranth import Shape, signed
 from amaranth.lib import data
 
 from ...golden.formats import Rounding
-from ..target import signed_shape
+from ..pipeline import Countdown
+from ..target import from_bits, signed_shape
 from .plan import Plan
 from .schedule import padded_weights
 
@@ -45,10 +46,11 @@ def instructions(plan: Plan) -> Rom:
         entries[-1] |= {"ends_pass": 1, "opens_round": slot is plan.slots[0]}
         clock = slot.end + 1
     entries[-1]["ends_round"] = 1
+    left = Countdown("left", max(entry["clocks"] for entry in entries) - 2)
     for entry in entries:
         clocks = entry.pop("clocks")
-        entry |= {"single": clocks == 1, "left": clocks - 3}
-    return Rom.of(entries, {"left": signed_shape([entry["left"] for entry in entries])})
+        entry |= {"single": clocks == 1, "left": left.code(max(clocks - 2, 0))}
+    return Rom.of(entries, {"left": left.value.shape()})
 
 
 def weights(plan: Plan) -> Rom:
@@ -65,8 +67,7 @@ def weights(plan: Plan) -> Rom:
             rows = slice(lag * geometry.drain, lag * geometry.drain + len(group))
             tile[:, rows] = layers[work.layer][0][group.start : group.stop, reads].swapaxes(0, 1)
         planes = (tile.reshape(len(reads), -1, 1) >> np.arange(bits)) & 1
-        packed = np.packbits(planes.reshape(len(reads), -1).astype(np.uint8), axis=1, bitorder="little")
-        words += [int.from_bytes(word.tobytes(), "little") for word in packed]
+        words += from_bits(planes.reshape(len(reads), -1).astype(np.uint8))
     return Rom(data.ArrayLayout(signed(bits), geometry.lanes), words)
 
 

@@ -6,9 +6,9 @@ from amaranth import Array, Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...golden.design import Softmax
+from ...golden.design import MAX_SUM_BITS, Softmax
 from ..buffers import Queue, join_packets
-from ..pipeline import delay, packet, register, shape_of
+from ..pipeline import Countdown, delay, packet, register, shape_of
 from ..reductions import Argmax, SoftmaxUnit
 from . import program
 from .plan import Plan
@@ -19,7 +19,7 @@ class Results(wiring.Component):
 
     Ports: `step`, the sequencer's read; `sums`, from the grid `backend.sums_at` clocks after a pass's
     last read. `write` stores hidden values, and `o` is the design's output stream.
-    `probe_valid`, `probe_index` and `probe_sums` show every biased sum to the test bench.
+    `probe_valid`, `probe_index` and `probe_sums` show every sum, with its offset, to the test bench.
     Latency: from sums to `write`, 1 + the shifter's + the activation's. Throughput: `drain` sums a clock.
     """
 
@@ -45,9 +45,7 @@ class Results(wiring.Component):
             to_even = register(m, route[f"to_even{lane}"], "to_even") if len(route[f"to_even{lane}"]) else None
             shifted.append(backend.shifter.build(m, value, register(m, route[f"shift{lane}"], "amount"), to_even))
 
-        probes = {"probe_valid": register(m, valid & live), "probe_index": register(m, index), "probe_sums": Cat(biased)}
-        m.d.comb += [Signal(len(value), name=name).eq(value) for name, value in probes.items()]
-
+        self._probe(m, valid & live, index, route)
         lag = 1 + backend.shifter.latency
         if backend.hidden:
             self._store_hidden(m, shifted, route, valid, bank, lag)
@@ -57,6 +55,13 @@ class Results(wiring.Component):
         join_packets(m, heads, self.o)
         return m
 
+    def _probe(self, m: Module, valid: Value, index: Value, route: Any) -> None:
+        """Nothing reads these signals, so synthesis removes them."""
+        lanes = max(len(group) for _, group in self._plan.results)
+        sums = Signal(data.ArrayLayout(signed(MAX_SUM_BITS + 2), lanes), name="probe_sums")
+        m.d.comb += [Signal(name="probe_valid").eq(valid), Signal(max(len(index), 1), name="probe_index").eq(index)]
+        m.d.comb += [probe.eq(self.sums[k] + route[f"offset{k}"]) for k, probe in enumerate(sums)]
+
     def _follow_routes(self, m: Module) -> tuple[Any, Value, Value, Value, Value]:
         """The route of the sums now leaving the grid, with its valid and live flags, its bank and its index."""
         plan, rom, step = self._plan, self._routes, self.step
@@ -65,13 +70,15 @@ class Results(wiring.Component):
         ends = delay(m, step.ends_pass, early, "ends", reset=True)
         opens, new_live, new_bank = (delay(m, step[name], early, name) for name in ("opens_round", "live", "bank"))
         index = Signal(range(len(rom.words)), reset_less=True)
-        draining, left = Signal(), Signal(range(-1, plan.geometry.drain_cycles), reset_less=True)
-        live, bank = Signal(reset_less=True), Signal.like(step.bank, reset_less=True)
-        m.d.sync += left.eq(left - 1)
+        draining = Signal()
+        left = Countdown("left", plan.geometry.drain_cycles - 1)
+        live = Signal(reset_less=True)
+        bank = Signal.like(step.bank, reset_less=True)
+        m.d.sync += left.step()
         with m.If(draining):
-            m.d.sync += [index.eq(index + 1), draining.eq(~left[-1])]
+            m.d.sync += [index.eq(index + 1), draining.eq(~left.expired)]
         with m.If(ends):
-            m.d.sync += [draining.eq(1), left.eq(plan.geometry.drain_cycles - 2), live.eq(new_live), bank.eq(new_bank)]
+            m.d.sync += [draining.eq(1), left.start(plan.geometry.drain_cycles - 1), live.eq(new_live), bank.eq(new_bank)]
             with m.If(opens):
                 m.d.sync += index.eq(0)
         route = plan.target.rom(m, "routes", rom.layout, rom.words, index, draining)

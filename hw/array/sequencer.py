@@ -35,26 +35,24 @@ class Pacer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self._plan
-        # Runs down to -1, so that its sign says "free". A reset gives the sequencer time to fetch.
-        wait = Signal(range(-1, max(plan.interval, RESTART_LATENCY)), init=1)
-        free = wait[-1]
+        free = Signal(init=1)
+        elapsed = Signal(range(plan.interval), reset_less=True)
         m.d.comb += [
             self.admit.eq(free & self.admissible),
             self.launch.eq(self.admit | (free & self.live[:-1].any())),
         ]
+        expires = ~free & (elapsed == plan.interval - 2)
+        m.d.sync += [elapsed.eq(Mux(free, 0, elapsed + 1)), self.release.eq(self.live[0] & expires)]
+        restarted = register(m, self.restart, "restarted", reset=True)
         with m.If(self.launch):
-            m.d.sync += [wait.eq(plan.interval - 2), self.live.eq(Cat(self.admit, self.live)), self.bank.eq(~self.bank)]
-        with m.Elif(~free):
-            m.d.sync += wait.eq(wait - 1)
+            m.d.sync += [free.eq(0), self.live.eq(Cat(self.admit, self.live)), self.bank.eq(~self.bank)]
+        with m.Elif(expires | restarted):
+            m.d.sync += free.eq(1)
         with m.If(self.admit):
             m.d.sync += self.slot.eq(self.slot + 1)
-        m.d.sync += self.release.eq(self.live[0] & (wait == 0))
         # Without this, a lone sample would find the array still turning an empty round.
-        due = plan.interval - plan.last_old_clock - 3
-        if plan.ages > 1 and due > RESTART_LATENCY:
-            m.d.sync += self.restart.eq(~self.live[0] & (wait == due))
-            with m.If(self.restart):
-                m.d.sync += wait.eq(1)
+        if plan.ages > 1 and plan.last_old_clock + RESTART_LATENCY < plan.interval - 2:
+            m.d.sync += self.restart.eq(~self.live[0] & ~free & (elapsed == plan.last_old_clock + 1))
         return m
 
 
@@ -78,18 +76,22 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, step, rom = Module(), self.step, self._program
-        memory = self._plan.target.memory(m, "instructions", rom.layout.size, len(rom.words), rom.words)
-        port, counter = memory.read_port(), Signal(range(len(rom.words)))
+        counter = Signal(range(len(rom.words)))
         following = Signal(rom.layout, reset_less=True)
         # The ROM's output and `following` hold the next two instructions; they fill after any reset.
-        priming, load, fetch = Signal(init=1), Signal(), Signal(init=1)
-        m.d.comb += [port.addr.eq(counter), port.en.eq(fetch)]
+        priming = Signal(init=1)
+        fetch = Signal(init=1)
+        load = Signal()
+        fetched = self._plan.target.bare_rom(m, "instructions", rom.layout, rom.words, counter, fetch)
         with m.If(fetch):
-            m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(port.data)]
+            m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(fetched)]
 
-        running, reads, left = Signal(), Signal(), Signal(following.left.shape(), reset_less=True)
+        running = Signal()
+        reads = Signal()
+        left = Signal(following.left.shape(), reset_less=True)  # a Countdown's value
         current = Signal(rom.layout, reset_less=True)
-        word, live, bank, slot = (Signal.like(f, reset_less=True) for f in (step.word, step.live, step.bank, step.slot))
+        held = {name: Signal.like(step[name], name=name, reset_less=True) for name in ("word", "live", "bank", "slot")}
+        word, live, bank, slot = held.values()
         final = Signal()  # this is the instruction's last clock
         final_next = Mux(load, following.single, running & ~final & left[-1])
         continues = final_next & ~Mux(load, following.ends_round, current.ends_round)
@@ -98,7 +100,7 @@ class Sequencer(wiring.Component):
             load.eq(continues | self.launch),
             fetch.eq(continues | self.launch | priming),
             priming.eq(0),
-            left.eq(left - 1),
+            left.eq(left + 1),
             word.eq(word + 1),
         ]
         with m.If(load):
@@ -120,7 +122,7 @@ class Sequencer(wiring.Component):
             step.reads.eq(reads),
             step.ends_pass.eq(final & current.ends_pass),
             *(step[name].eq(current[name]) for name in ("from_input", "opens_round")),
-            *(step[name].eq(value) for name, value in {"word": word, "live": live, "bank": bank, "slot": slot}.items()),
+            *(step[name].eq(value) for name, value in held.items()),
         ]
         return m
 

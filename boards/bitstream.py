@@ -1,0 +1,104 @@
+"""Places and routes a synthesised core with the host link, at a clock that it meets."""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..golden.errors import CheckFailed
+from ..golden.link import BAUD
+from ..hw.link.bridge import Bridge
+from ..sim.tools import run_tool, yosys
+from .family import Resources
+from .netlist import COUNT_CELLS, Netlist, count_cells
+from .top import BoardTop
+
+log = logging.getLogger(__name__)
+
+STEM = "board__top"  # no core can have this name
+_SEEDS = 3
+_NEAR_MISS = 0.92  # another placement can make up this much
+_CLOCKS_TRIED = 4
+
+
+@dataclass(frozen=True)
+class Routed:
+    resources: Resources
+    clock_mhz: float
+    fmax_mhz: float
+    routed_mhz: float
+    """What nextpnr found, before the DSP's limit."""
+
+
+def check_budget(used: Resources, netlist: Netlist) -> None:
+    board = netlist.board
+    for resource, budget in asdict(board.budget).items():
+        if (needed := getattr(used, resource)) > budget:
+            raise CheckFailed(
+                f"the design needs {needed} {resource.upper()} and {board.name} has {budget}; "
+                f"build with --board {board.name}, and fewer --lanes or --bits"
+            )
+
+
+def build_bitstream(
+    netlist: Netlist, bridge: Callable[[int], Bridge], folder: Path, clock_mhz: float | None, native: bool
+) -> Routed:
+    """Leaves the bitstream in `folder` as STEM plus the family's suffix. A given clock must be met."""
+    family, platform = netlist.board.family, netlist.board.platform()
+    limit = family.dsp_limit_mhz if netlist.resources.dsp else float("inf")
+    if (clock_mhz or 0) > limit:
+        raise CheckFailed(f"the DSP blocks of {netlist.board.name} allow at most {limit:g} MHz; use --clock {limit:g}")
+    # The UART's divisor must be whole, to within what a receiver forgives.
+    clocks = {
+        clock: settings
+        for clock, settings in family.pll_settings(platform).items()
+        if abs(round(clock * 1e6 / BAUD) * BAUD / (clock * 1e6) - 1) < 0.01
+    }
+    aim = clock_mhz or family.clock_mhz
+    for _ in range(_CLOCKS_TRIED):
+        if not (clock := max((c for c in clocks if c <= aim), default=0)):
+            break
+        top = BoardTop(bridge(round(clock * 1e6 / BAUD)), family, clocks[clock])
+        used = _join(top, netlist, folder, native)
+        reached = 0.0
+        for seed in range(1, _SEEDS + 1):
+            log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
+            reached = max(reached, _route(netlist, folder, clock, seed, native))
+            if reached >= clock:
+                run_tool(family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native)
+                return Routed(used, clock, round(min(reached, limit), 2), round(reached, 2))
+            if reached < _NEAR_MISS * clock:
+                break
+        aim = 0.97 * reached
+        if clock_mhz:
+            raise CheckFailed(f"the design reaches {reached:.1f} MHz, not {clock:g}; try --clock {int(aim)}")
+        log.warning("The design reaches %.1f MHz, not %g; trying a lower clock.", reached, clock)
+    raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets")
+
+
+def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resources:
+    """Synthesises the link around an opaque core, so that the core stays the netlist that was checked."""
+    log.info("Adding the host link")
+    platform = netlist.board.platform()
+    platform.prepare(top, STEM, emit_src=False).extract(folder)
+    (folder / "core.il").write_bytes(netlist.rtlil)
+    script = (
+        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; {netlist.board.family.synthesis(platform, STEM, False)}; "
+        f"delete ={netlist.top}; read_rtlil core.il; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
+        f"{COUNT_CELLS}; write_json {STEM}.json"
+    )
+    yosys(script, folder, native=native)
+    check_budget(used := count_cells(folder, netlist.board), netlist)
+    return used
+
+
+def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool) -> float:
+    family = netlist.board.family
+    arguments = [
+        *family.route_arguments(netlist.board.platform(), STEM),
+        *("--json", f"{STEM}.json", "--freq", f"{clock:g}", "--seed", str(seed), "--timing-allow-fail"),
+        *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
+    ]
+    run_tool(family.place_and_route, arguments, folder, native)
+    return float(min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values()))

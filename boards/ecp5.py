@@ -1,0 +1,76 @@
+"""Lattice ECP5."""
+
+from typing import Any
+
+from amaranth import ClockSignal, Const, Instance, Module, Value
+
+from ..hw.target import Dsp, Target
+from .family import Family
+
+
+def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
+    m.submodules.multiplier = Instance(
+        "MULT18X18D",
+        **{f"p_REG_{register}_CLK": "CLK0" for register in ("INPUTA", "INPUTB", "OUTPUT")},
+        p_GSR="DISABLED",
+        i_CLK0=ClockSignal(),
+        **{f"i_{name}": Const(1) for name in ("CE0", "SIGNEDA", "SIGNEDB")},
+        **{f"i_{name}": Const(0, 1) for name in ("RST0", "SOURCEA", "SOURCEB")},
+        **{f"i_{name}{k}": bit for name, value in (("A", a), ("B", b), ("C", Const(0, 18))) for k, bit in enumerate(value)},
+        **{f"o_P{k}": bit for k, bit in enumerate(p)},
+    )
+
+
+class Ecp5(Family):
+    target = Target("ECP5", (Dsp(18, 1, 2, _mult18),), small_rom=16, small_ram=64, small_ram_style="distributed", fills_blocks=False)
+    clock_mhz = 125
+    dsp_limit_mhz = 150.0
+    block_shapes = ((36, 512), (18, 1024), (9, 2048), (4, 4096), (2, 8192), (1, 16384))
+    cell_costs = {  # noqa: RUF012
+        **{"LUT4": ("lut4", 1), "CCU2C": ("lut4", 2), "TRELLIS_DPR16X4": ("lut4", 6)},
+        **{"TRELLIS_FF": ("ff", 1), "MULT18X18D": ("dsp", 1), "DP16KD": ("bram", 1), "PDPW16KD": ("bram", 1)},
+    }
+    place_and_route = "nextpnr-ecp5"
+    packer = "ecppack"
+    bitstream_suffix = ".bit"
+    cell_models = "read_verilog -defer +/ecp5/cells_sim.v"
+
+    def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
+        return f"synth_ecp5 -top {top}" + " -nodsp" * (not infer_dsps)
+
+    def route_arguments(self, platform: Any, stem: str) -> list[str]:
+        series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")
+        device = f"--{size}k" if series == "u" else f"--{series}-{size}k"
+        package = platform.package.replace("BG", "CABGA").replace("MG", "CSFBGA")
+        return [device, "--package", package, "--speed", platform.speed, "--lpf", f"{stem}.lpf", "--textcfg", f"{stem}.config"]
+
+    def pack_arguments(self, platform: Any, stem: str, bitstream: str) -> list[str]:
+        return ["--compress", f"{stem}.config", bitstream]
+
+    def pll_settings(self, platform: Any) -> dict[float, dict[str, int]]:
+        reference, settings = platform.default_clk_frequency / 1e6, {}
+        for divider in range(int(reference / 3.125), 0, -1):
+            for feedback in range(1, 81):
+                if 10 <= (clock := reference / divider * feedback) <= 400:
+                    output = round(600 / clock)  # keeps the oscillator in the middle of its range
+                    settings[clock] = {"CLKI_DIV": divider, "CLKFB_DIV": feedback, "CLKOP_DIV": output}
+                    settings[clock]["CLKOP_CPHASE"] = output // 2
+        return settings
+
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
+        m.submodules.pll = Instance(
+            "EHXPLLL",
+            a_ICP_CURRENT="12",
+            a_LPF_RESISTOR="8",
+            a_MFG_ENABLE_FILTEROPAMP="1",
+            a_MFG_GMCREF_SEL="2",
+            p_FEEDBK_PATH="CLKOP",
+            p_CLKOP_ENABLE="ENABLED",
+            **{f"p_{name}": value for name, value in settings.items()},
+            i_CLKI=platform.request(platform.default_clk).i,
+            i_CLKFB=clock,
+            i_RST=0,
+            i_STDBY=0,
+            o_CLKOP=clock,
+            o_LOCK=locked,
+        )

@@ -1,0 +1,79 @@
+"""What neuroloom needs to know of an FPGA family, and of a board that carries one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from amaranth import Module, Value
+
+from ..hw.target import Target
+
+
+@dataclass(frozen=True)
+class Resources:
+    lut4: int = 0
+    ff: int = 0
+    dsp: int = 0
+    bram: int = 0
+
+
+class Family(ABC):
+    target: ClassVar[Target]
+    clock_mhz: ClassVar[int]
+    """The clock that synthesis aims for."""
+    dsp_limit_mhz: ClassVar[float]
+    """nextpnr does not time the inside of a DSP block, so the data sheet's limit caps the clock."""
+    block_shapes: ClassVar[tuple[tuple[int, int], ...]]
+    """A block RAM's (width, depth) settings."""
+    cell_costs: ClassVar[Mapping[str, tuple[str, int]]]
+    """For each prefix of a cell's type, the resource that it uses and how much."""
+    place_and_route: ClassVar[str]
+    packer: ClassVar[str]
+    bitstream_suffix: ClassVar[str]
+    cell_models: ClassVar[str]
+    """Yosys commands that read simulation models of the cells."""
+
+    @abstractmethod
+    def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
+        """The Yosys commands that map `top` to the family's cells."""
+
+    @abstractmethod
+    def route_arguments(self, platform: Any, stem: str) -> list[str]:
+        """The device, constraints and output for nextpnr."""
+
+    @abstractmethod
+    def pack_arguments(self, platform: Any, stem: str, bitstream: str) -> list[str]: ...
+
+    @abstractmethod
+    def pll_settings(self, platform: Any) -> dict[float, dict[str, int]]:
+        """The clocks that the PLL can make of the board's oscillator, in MHz, and its dividers for each."""
+
+    @abstractmethod
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None: ...
+
+    def blocks(self, width: int, depth: int, writable: bool = False) -> int:
+        """The block RAMs that a memory takes."""
+        if not self.target.in_block(depth, writable):
+            return 0
+        return min(-(-width * -(-depth // deep) // wide) for wide, deep in self.block_shapes)
+
+    def count(self, cells: Mapping[str, int]) -> Resources:
+        totals: dict[str, int] = {}
+        for cell, number in cells.items():
+            for prefix, (resource, each) in self.cell_costs.items():
+                if cell.startswith(prefix):
+                    totals[resource] = totals.get(resource, 0) + each * number
+                    break
+        return Resources(**totals)
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    family: Family
+    budget: Resources
+    platform: Callable[[], Any]
+    """Makes the Amaranth platform, which gives the part and its pins."""
+    programmer: str | None = None
+    """openFPGALoader's name for the board."""

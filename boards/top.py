@@ -1,0 +1,35 @@
+"""The whole chip: a PLL, the host link on the board's UART, and status LEDs."""
+
+from typing import Any
+
+from amaranth import ClockDomain, Elaboratable, Module, Signal
+from amaranth.build import ResourceError
+from amaranth.lib.cdc import ResetSynchronizer
+
+from ..golden.errors import InputError
+from ..hw.link.bridge import Bridge
+from .family import Family
+
+
+class BoardTop(Elaboratable):
+    """LED 0 is lit once the clock runs, and LED 1 toggles with each request from the host."""
+
+    def __init__(self, bridge: Bridge, family: Family, pll: dict[str, int]) -> None:
+        self._bridge, self._family, self._pll = bridge, family, pll
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        locked = Signal()
+        m.domains.sync = domain = ClockDomain()
+        self._family.add_pll(m, platform, self._pll, domain.clk, locked)
+        m.submodules.reset = ResetSynchronizer(~locked)
+        m.submodules.bridge = bridge = self._bridge
+        try:
+            uart = platform.request("uart", 0)
+        except ResourceError:
+            raise InputError("the platform has no UART; add a UARTResource numbered 0") from None
+        m.d.comb += [bridge.rx.eq(uart.rx.i), uart.tx.o.eq(bridge.tx)]
+        for number, state in enumerate((locked, bridge.traffic)):
+            if ("led", number) in platform.resources:
+                m.d.comb += platform.request("led", number).o.eq(state)
+        return m

@@ -1,0 +1,129 @@
+"""The commands' arguments. Each calls the public function of the same name."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import neuroloom
+
+app = typer.Typer(
+    help="Turn a neural network into verified fixed-point hardware.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, Keras or neuroloom model.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="A directory written by build.")]
+OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The directory to write.")]
+Data = Annotated[Path, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
+Targets = Annotated[list[str] | None, Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable.")]
+Inputs = Annotated[list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")]
+Board = Annotated[str | None, Option(metavar="NAME", help="icebreaker or ulx3s.")]
+Output = Annotated[Literal["values", "scores", "class"], Option(help="The model's outputs, those before a final softmax, or the winning index.")]
+Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
+Port = Annotated[str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")]
+
+
+def call(command: str, *arguments: Any, long: bool = False, **options: Any) -> Any:
+    from .console import progress
+
+    with progress(long):
+        return getattr(neuroloom, command)(*arguments, **options)
+
+
+def tables() -> Any:
+    from . import tables
+
+    return tables
+
+
+def columns(lists: list[str] | None) -> list[str]:
+    import csv
+
+    return [name for row in csv.reader(lists or []) for name in row]
+
+
+@app.command()
+def demo(
+    name: Annotated[str, Argument(help="digits.")] = "digits",
+    out: Annotated[Path | None, Option("-o", "--out", metavar="DIR", help="Default: out/NAME.")] = None,
+    bitstream: Annotated[bool, Option(help="Go on to an iCEBreaker bitstream.")] = True,
+) -> None:
+    """Run a bundled example from end to end."""
+    out = out or Path("out", name)
+    report = call("demo", name, out, bitstream=bitstream, long=True)
+    tables().show_build(report)
+    tables().show_verification(report["verification"])
+    if bitstream:
+        tables().show_synthesis(report["synthesis"], report["cycles"])
+    tables().show_line("Written", str(out))
+
+
+@app.command()
+def build(
+    model: Model,
+    data: Data,
+    out: OutFolder,
+    target: Targets = None,
+    inputs: Inputs = None,
+    tolerance: Annotated[float | None, Option(help="The largest error allowed. Default: 0.01.")] = None,
+    bits: Annotated[int | None, Option(help="Use N-bit weights and activations, and only report the error.")] = None,
+    board: Board = None,
+    arch: Annotated[Literal["folded"], Option(help="A shared MAC array.")] = "folded",
+    lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
+    output: Output = "values",
+    name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose fixed-point formats, write Verilog, and report the error against float."""
+    options = {"tolerance": tolerance, "bits": bits, "board": board, "arch": arch, "lanes": lanes, "output": output}
+    report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
+    tables().show_build(report)
+    tables().show_line("Written", str(out / report["verilog"][0]))
+
+
+@app.command()
+def run(
+    directory: Folder,
+    file: Annotated[Path, Argument(metavar="FILE", help="The input rows.")],
+    on: Literal["float", "golden", "rtl", "netlist", "board"] = "golden",
+    out: Annotated[Path | None, Option("-o", "--out", metavar="OUT.csv", help="Default: standard output.")] = None,
+    port: Port = None,
+) -> None:
+    """Push rows through the design."""
+    result = call("run", directory, file, on=on, out=out or sys.stdout, port=port)
+    if out:
+        tables().show_line("Written", f"{result.rows} rows from {on} to {out}")
+
+
+@app.command()
+def verify(
+    directory: Folder,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")] = None,
+    sim: Annotated[Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")] = None,
+    seed: Seed = 0,
+    rows: Annotated[int | None, Option(help="How many real rows. Default: what takes a few seconds.")] = None,
+    waves: Annotated[bool, Option("--waves", help="Dump waves into DIR/verify.")] = False,
+) -> None:
+    """Check the Verilog in DIR against the golden model, with cocotb."""
+    entry = call("verify", directory, data=data, sim=sim, seed=seed, rows=rows, waves=waves)
+    tables().show_verification(entry)
+    tables().show_line("Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry))
+
+
+@app.command()
+def synth(
+    directory: Folder,
+    board: Board = None,
+    clock: Annotated[float | None, Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower.")] = None,
+    native: Annotated[bool, Option("--native", help="Use Yosys and nextpnr from the PATH.")] = False,
+) -> None:
+    """Synthesise, check the netlist, place and route, and write a bitstream."""
+    entry = call("synth", directory, board=board, clock=clock, native=native, long=True)
+    tables().show_synthesis(entry, neuroloom.Directory(directory).report["cycles"])
+    tables().show_line("Written", str(directory / entry["bitstream"]))

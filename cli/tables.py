@@ -1,0 +1,66 @@
+"""Prints the parts of a report."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+Report = dict[str, Any]
+screen = Console(markup=False, highlight=False, emoji=False)
+
+
+def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*titles, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+    screen.print(table)
+    screen.print()
+
+
+def show_line(label: str, text: str) -> None:
+    screen.print(f"{label:<11}{text}", soft_wrap=True)
+
+
+def _score(accuracy: Report, side: str) -> str:
+    score = accuracy[f"{side}_score"]
+    return f"{score:.2%}" if accuracy["metric"] == "accuracy" else f"{score:.4f}"
+
+
+def show_build(report: Report) -> None:
+    show_table(
+        ("Layer", "Shape", "Activation", "Weight bits", "Sum bits", "Output bits"),
+        (
+            (k["name"], f"{k['inputs']} x {k['neurons']}", k["activation"], k["weight_bits"], k["sum_bits"], k["output_bits"])
+            for k in report["layers"]
+        ),
+    )
+    accuracy, cycles, array = report["accuracy"], report["cycles"], report["array"]
+    limit = f" (tolerance {accuracy['tolerance']:g})" if "tolerance" in accuracy else ""
+    rows = f"{accuracy['rows']} rows" + (" kept aside" if accuracy["kept_aside"] else " used for calibration")
+    show_line("Error", f"{accuracy['error']:.3g}{limit} on {rows}")
+    if "agreement" in accuracy:
+        show_line("Agreement", f"{accuracy['agreement']:.2%} of classes are those of the float model")
+    if "metric" in accuracy:
+        label = "Accuracy" if accuracy["metric"] == "accuracy" else "R²"
+        show_line(label, f"float {_score(accuracy, 'float')}, fixed point {_score(accuracy, 'fixed')}")
+    show_line("Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy")
+    show_line("Cycles", f"latency {cycles['latency']}, a sample every {cycles['interval']}")
+
+
+def show_verification(entry: Report) -> None:
+    samples = entry["samples"]
+    show_line("Verified", f"{sum(samples.values())} samples equal golden bit for bit ({entry['simulator']}: {', '.join(samples)})")
+
+
+def show_synthesis(entry: Report, cycles: Report) -> None:
+    for label, used in (("Core", entry["core"]), ("With link", entry)):
+        show_line(label, ", ".join(f"{used[name]} {name.upper()}" for name in ("lut4", "ff", "dsp", "bram")))
+    clock = entry["clock_mhz"]
+    capped = f" (the DSP's limit; routed {entry['routed_mhz']:.1f})" if entry["fmax_mhz"] < entry["routed_mhz"] else ""
+    show_line("Clock", f"{clock:g} MHz on {entry['board']}; Fmax {entry['fmax_mhz']:.1f} MHz{capped}")
+    rate = clock * 1e6 / cycles["interval"]
+    show_line("Speed", f"{rate:,.0f} samples/s and {cycles['latency'] / clock:.2f} µs latency, from cycles and clock")

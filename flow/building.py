@@ -1,0 +1,130 @@
+"""`build`: from a float model and sample rows to Verilog."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..boards.catalogue import find_board
+from ..boards.family import Board
+from ..boards.fitting import DoesNotFit, fit_plan
+from ..golden.build import Build
+from ..golden.data.samples import Column
+from ..golden.design import Design
+from ..golden.errors import CheckFailed, InputError
+from ..golden.quantise.quantiser import Widths
+from ..golden.quantise.search import DEFAULT_TOLERANCE, MAX_BITS, MIN_BITS, check_bits, meet_tolerance
+from ..hw.array.mac_array import MacArray
+from ..hw.array.plan import Plan
+from ..hw.names import check_module_name, module_name
+from .directory import Directory, Report
+from .study import Study
+from .writing import write_core
+
+log = logging.getLogger(__name__)
+
+ARCHITECTURES = ("folded",)
+_SAMPLES_KEPT = 64
+
+
+def build(
+    model: Any,
+    data: Any,
+    out: Path | str,
+    *,
+    target: Any = (),
+    inputs: Sequence[Column] = (),
+    tolerance: float | None = None,
+    bits: int | None = None,
+    board: str | None = None,
+    arch: str = "folded",
+    lanes: int | None = None,
+    output: str = "values",
+    name: str | None = None,
+    seed: int = 0,
+) -> Report:
+    """Chooses fixed-point formats for `model`, writes its core into `out`, and returns the report.
+
+    `model` is a file, a fitted scikit-learn estimator or a `Network`. `data` is a file, an array or a
+    DataFrame; `target` names its label columns, or is an array of labels.
+    """
+    if bits is not None and tolerance is not None:
+        raise InputError("--bits fixes the widths and --tolerance searches for them; give only one")
+    if arch not in ARCHITECTURES:
+        raise InputError(f"unknown architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
+    stem = Path(model).stem if isinstance(model, str | Path) else ""
+    top = module_name(stem) if name is None else check_module_name(name)
+    directory, chosen = Directory(out), find_board(board) if board else None
+    study = Study(model, data, target, inputs, output, seed)
+
+    log.info("Choosing formats")
+    if bits is None:
+        tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+        widest = chosen.family.target.dsps[-1].bits if chosen else MAX_BITS
+        quantised = meet_tolerance(study.quantiser, study.judge, tolerance, widest)
+    else:
+        check_bits(bits)
+        quantised = study.quantiser(Widths.uniform(study.network, bits, bits))
+    design = quantised.design
+    try:
+        plan = fit_plan(design, chosen, lanes)
+    except DoesNotFit as error:
+        raise CheckFailed(f"{error}. {_nearest_fit(study, design, chosen, lanes)}") from None
+
+    rows = np.random.default_rng(seed).permutation(study.judge.rows)[:_SAMPLES_KEPT]
+    core = Build(
+        *(top, chosen.name if chosen else None, study.network, design, plan.input, plan.output),
+        *(plan.latency, plan.interval, plan.geometry.lanes, study.samples.columns, study.output_names),
+        samples=design.input.encode(rows),
+        probe=np.array([(slot.work.layer, group.start, len(group)) for slot, group in plan.results]),
+    )
+    details = {
+        "accuracy": study.accuracy(study.judge(quantised)) | ({"tolerance": tolerance} if tolerance else {}),
+        "layers": _describe_layers(design, study),
+        "array": _describe_array(plan),
+        "notes": study.notes,
+    }
+    return write_core(directory, core, MacArray(design, plan), details)
+
+
+def _nearest_fit(study: Study, design: Design, board: Board | None, lanes: int | None) -> str:
+    def fitted(design: Design, lanes: int | None) -> Plan | None:
+        try:
+            return fit_plan(design, board, lanes)
+        except CheckFailed:
+            return None
+
+    if lanes is not None and (plan := fitted(design, None)):
+        return f"The nearest setting that works is --lanes {plan.geometry.lanes}"
+    fewest, most, advice = MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model"
+    while fewest <= most:
+        bits = (fewest + most) // 2
+        quantised = study.quantiser(Widths.uniform(study.network, bits, bits))
+        if fitted(quantised.design, lanes):
+            advice = f"The nearest setting that works is --bits {bits}, with an error of {study.judge(quantised).error:.2g}"
+            fewest = bits + 1
+        else:
+            most = bits - 1
+    return advice
+
+
+def _describe_layers(design: Design, study: Study) -> list[Report]:
+    return [
+        {
+            "name": layer.name,
+            "inputs": layer.weights.shape[1],
+            "neurons": layer.neurons,
+            "activation": dense.reduction or dense.function.kind,
+            "weight_bits": layer.weight_format.bits,
+            "sum_bits": bounds.format.bits,
+            "output_bits": layer.format.bits,
+        }
+        for layer, dense, bounds in zip(design.layers, study.network.layers, design.bounds, strict=True)
+    ]
+
+
+def _describe_array(plan: Plan) -> Report:
+    grid = plan.geometry
+    return {"lanes": grid.lanes, "rows": grid.rows, "columns": grid.columns, "busy": round(plan.busy, 4)}

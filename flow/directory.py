@@ -1,0 +1,94 @@
+"""A build directory. Files arrive whole or not at all, and files that are not ours are left alone."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..golden import archive
+from ..golden.build import Build
+from ..golden.errors import InputError
+
+REPORT, DESIGN = "report.json", "design.npz"
+Report = dict[str, Any]
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[Path]:
+    """A temporary path whose file becomes `path` if the block ends well."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        yield path
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".neuroloom-") as folder:
+        yield Path(folder, path.name)
+        os.replace(Path(folder, path.name), path)
+
+
+class Directory:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and a folder is needed")
+
+    def _our_report(self) -> Report | None:
+        try:
+            report = json.loads((self.path / REPORT).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return report if isinstance(report, dict) and "neuroloom" in report else None
+
+    @cached_property
+    def report(self) -> Report:
+        if (report := self._our_report()) is None:
+            raise InputError(f"{self.path} holds no neuroloom {REPORT}; make it with `neuroloom build`")
+        return report
+
+    def _file(self, name: str) -> Path:
+        if not (self.path / name).is_file():
+            raise InputError(f"{self.path / name} is missing; make it again with `neuroloom build`")
+        return self.path / name
+
+    @cached_property
+    def build(self) -> Build:
+        if "top" not in self.report:
+            raise InputError(f"{self.path} holds a report but no core; make one with `neuroloom build`")
+        return archive.load(self._file(DESIGN), Build)
+
+    @property
+    def verilog(self) -> bytes:
+        """The core as it lies in the directory now."""
+        return self._file(f"{self.build.top}.v").read_bytes()
+
+    @contextmanager
+    def writing(self, report: Report, fresh: bool) -> Iterator[Path]:
+        """A staging folder. If the block ends well, its files and `report` move into the directory.
+
+        `fresh` replaces all that an earlier run wrote; otherwise `report`'s entries are added.
+        """
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.path, prefix=".neuroloom-") as name:
+            yield (staging := Path(name))
+            old = self._our_report() or {}
+            ours = {n for n in old.get("files", []) if (self.path / n).resolve().is_relative_to(self.path.resolve())}
+            new = {file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file()}
+            for file in sorted((new | {REPORT}) - ours - ({REPORT} if old else set())):
+                if os.path.lexists(self.path / file):
+                    raise InputError(f"{self.path / file} is not neuroloom's to overwrite; move it, or choose another -o")
+            self.report = {"neuroloom": version("neuroloom"), **({} if fresh else old), **report}
+            self.report["files"] = sorted(new if fresh else new | ours)
+            (staging / REPORT).write_text(json.dumps(self.report, indent=1) + "\n")
+            for file in [*new, REPORT]:
+                (self.path / file).parent.mkdir(exist_ok=True)
+                os.replace(staging / file, self.path / file)
+            for file in ours - new if fresh else ():
+                (self.path / file).unlink(missing_ok=True)

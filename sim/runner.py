@@ -1,0 +1,107 @@
+"""Builds and runs a cocotb test module under Icarus Verilog or Verilator."""
+
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..golden.errors import CheckFailed, InputError
+from .tools import require, run_program
+
+log = logging.getLogger(__name__)
+
+SIMULATORS = ("icarus", "verilator")
+INSTALL_ICARUS = "install Icarus Verilog (apt install iverilog, dnf install iverilog or brew install icarus-verilog)"
+_OLDEST_VERILATOR = 5.036
+_BUILD_ARGUMENTS = {
+    "icarus": ["-g2005"],
+    # Without the definition, Verilator cuts values of over 2,048 bits short on their way to cocotb.
+    "verilator": ["-Wno-fatal", "-Wno-lint", "-Wno-style", "-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=8192"],
+}
+
+
+def _verilator_version() -> float:
+    found = re.search(r"\d+\.\d+", run_program("verilator", ["verilator", "--version"], Path.cwd()))
+    return float(found[0]) if found else 0
+
+
+def find_simulator() -> str | None:
+    if shutil.which("iverilog"):
+        return "icarus"
+    return "verilator" if shutil.which("verilator") and _verilator_version() >= _OLDEST_VERILATOR else None
+
+
+def check_simulator(simulator: str | None) -> str:
+    simulator = simulator or find_simulator() or "icarus"
+    if simulator not in SIMULATORS:
+        raise InputError(f"unknown simulator {simulator!r}; choose from {', '.join(SIMULATORS)}")
+    if simulator == "icarus":
+        require("iverilog", INSTALL_ICARUS)
+    elif require("verilator", "install it from conda-forge or Homebrew") and _verilator_version() < _OLDEST_VERILATOR:
+        raise InputError(f"cocotb needs Verilator {_OLDEST_VERILATOR} or later; upgrade it, or use --sim icarus")
+    return simulator
+
+
+@contextmanager
+def _runner_environment() -> Iterator[None]:
+    """cocotb's runner copies our environment, and renames its results if it sees pytest there."""
+    saved = dict(os.environ)
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} PYTHON3={sys.executable} OPT_FAST=-O1 OPT_GLOBAL=-O0"
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+
+
+def run_cocotb(
+    sources: Sequence[Path],
+    top: str,
+    module: str,
+    folder: Path,
+    simulator: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    waves: bool = False,
+) -> Path:
+    """Runs the tests of `module` in `folder`, and returns their JUnit file. The log is `simulation.log`."""
+    from cocotb_tools.runner import get_runner
+
+    simulator, results = check_simulator(simulator), folder.resolve() / "results.xml"
+    runner = get_runner(simulator)
+    runner.log.disabled = True
+    with _runner_environment():
+        log.info("Compiling for %s", simulator)
+        try:
+            runner.build(
+                sources=sources,
+                hdl_toplevel=top,
+                build_dir=folder,
+                build_args=_BUILD_ARGUMENTS[simulator],
+                waves=waves,
+                always=True,
+                log_file=folder / "build.log",
+            )
+        except (subprocess.CalledProcessError, RuntimeError):
+            first = (folder / "build.log").read_text(errors="replace").strip().partition("\n")[0]
+            raise CheckFailed(f"{simulator} cannot compile the Verilog: {first.replace(f'{folder}/', '')}") from None
+        log.info("Running the cocotb regression under %s", simulator)
+        with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):  # the results tell
+            runner.test(
+                test_module=module,
+                hdl_toplevel=top,
+                results_xml=str(results),
+                extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "", **(environment or {})},
+                seed=0,
+                waves=waves,
+                log_file=folder / "simulation.log",
+            )
+    if not results.exists():
+        last = (folder / "simulation.log").read_text(errors="replace").strip().rpartition("\n")[2]
+        raise CheckFailed(f"the simulation stopped before its tests ended: {last}")
+    return results
