@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
 from ..hw.target import Dsp, Target
-from .family import Family
+from .family import Family, pin_in
 
 
 def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
@@ -22,7 +22,7 @@ def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
 
 
 class Ecp5(Family):
-    target = Target("ECP5", (Dsp(18, 1, 2, _mult18),), small_rom=16, small_ram=64, small_ram_style="distributed", fills_blocks=False)
+    target = Target("ECP5", (Dsp(18, 1, 2, _mult18),), small_rom=16, small_ram=64, small_ram_style="distributed", fills_blocks=False, fetch_latency=3)
     clock_mhz = 125
     dsp_limit_mhz = 150.0
     block_shapes = ((36, 512), (18, 1024), (9, 2048), (4, 4096), (2, 8192), (1, 16384))
@@ -67,7 +67,7 @@ class Ecp5(Family):
             p_FEEDBK_PATH="CLKOP",
             p_CLKOP_ENABLE="ENABLED",
             **{f"p_{name}": value for name, value in settings.items()},
-            i_CLKI=platform.request(platform.default_clk).i,
+            i_CLKI=pin_in(m, platform.request(platform.default_clk, dir="-")),
             i_CLKFB=clock,
             i_RST=0,
             i_STDBY=0,

@@ -6,8 +6,19 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from amaranth import Module, Value
+from amaranth.lib import io
 
 from ..hw.target import Target
+
+
+def pin_in(m: Module, port: Any) -> Value:
+    m.submodules += [buffer := io.Buffer("i", port)]
+    return buffer.i
+
+
+def pin_out(m: Module, port: Any, value: Any) -> None:
+    m.submodules += [buffer := io.Buffer("o", port)]
+    m.d.comb += buffer.o.eq(value)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
 from ..hw.target import Dsp, Target
-from .family import Family
+from .family import Family, pin_in
 
 _TIED_LOW = (
     *("AHOLD", "BHOLD", "CHOLD", "DHOLD", "IRSTTOP", "IRSTBOT", "ORSTTOP", "ORSTBOT", "OLOADTOP", "OLOADBOT"),
@@ -85,7 +85,7 @@ class Ice40(Family):
         if platform.lookup(platform.default_clk).ios[0].names == ["35"] and platform.package == "SG48":
             kind, source = "PAD", {"i_PACKAGEPIN": platform.request(platform.default_clk, dir="-").io}
         else:
-            kind, source = "CORE", {"i_REFERENCECLK": platform.request(platform.default_clk).i}
+            kind, source = "CORE", {"i_REFERENCECLK": pin_in(m, platform.request(platform.default_clk, dir="-"))}
         m.submodules.pll = Instance(
             f"SB_PLL40_{kind}",
             p_FEEDBACK_PATH="SIMPLE",

@@ -8,7 +8,7 @@ from amaranth.lib.cdc import ResetSynchronizer
 
 from ..golden.errors import InputError
 from ..hw.link.bridge import Bridge
-from .family import Family
+from .family import Family, pin_in, pin_out
 
 
 class BoardTop(Elaboratable):
@@ -25,11 +25,12 @@ class BoardTop(Elaboratable):
         m.submodules.reset = ResetSynchronizer(~locked)
         m.submodules.bridge = bridge = self._bridge
         try:
-            uart = platform.request("uart", 0)
+            uart = platform.request("uart", 0, dir="-")
         except ResourceError:
             raise InputError("the platform has no UART; add a UARTResource numbered 0") from None
-        m.d.comb += [bridge.rx.eq(uart.rx.i), uart.tx.o.eq(bridge.tx)]
+        m.d.comb += bridge.rx.eq(pin_in(m, uart.rx))
+        pin_out(m, uart.tx, bridge.tx)
         for number, state in enumerate((locked, bridge.traffic)):
             if ("led", number) in platform.resources:
-                m.d.comb += platform.request("led", number).o.eq(state)
+                pin_out(m, platform.request("led", number, dir="-"), state)
         return m

@@ -20,12 +20,13 @@ app = typer.Typer(
 Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, Keras or neuroloom model.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A directory written by build.")]
 OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The directory to write.")]
-Data = Annotated[Path, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
+Data = Annotated[Path | None, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
 Targets = Annotated[list[str] | None, Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable.")]
 Inputs = Annotated[list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")]
 Board = Annotated[str | None, Option(metavar="NAME", help="icebreaker or ulx3s.")]
 Output = Annotated[Literal["values", "scores", "class"], Option(help="The model's outputs, those before a final softmax, or the winning index.")]
 Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
+Reloadable = Annotated[bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")]
 Port = Annotated[str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")]
 
 
@@ -50,13 +51,14 @@ def columns(lists: list[str] | None) -> list[str]:
 
 @app.command()
 def demo(
-    name: Annotated[str, Argument(help="digits.")] = "digits",
+    name: Annotated[str, Argument(help="digits or hopfield.")] = "digits",
     out: Annotated[Path | None, Option("-o", "--out", metavar="DIR", help="Default: out/NAME.")] = None,
     bitstream: Annotated[bool, Option(help="Go on to an iCEBreaker bitstream.")] = True,
 ) -> None:
     """Run a bundled example from end to end."""
     out = out or Path("out", name)
     report = call("demo", name, out, bitstream=bitstream, long=True)
+    tables().show_demo(report)
     tables().show_build(report)
     tables().show_verification(report["verification"])
     if bitstream:
@@ -67,8 +69,8 @@ def demo(
 @app.command()
 def build(
     model: Model,
-    data: Data,
     out: OutFolder,
+    data: Data = None,
     target: Targets = None,
     inputs: Inputs = None,
     tolerance: Annotated[float | None, Option(help="The largest error allowed. Default: 0.01.")] = None,
@@ -78,10 +80,11 @@ def build(
     lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
     output: Output = "values",
     name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
+    reloadable: Reloadable = False,
     seed: Seed = 0,
 ) -> None:
     """Choose fixed-point formats, write Verilog, and report the error against float."""
-    options = {"tolerance": tolerance, "bits": bits, "board": board, "arch": arch, "lanes": lanes, "output": output}
+    options = {"tolerance": tolerance, "bits": bits, "board": board, "arch": arch, "lanes": lanes, "output": output, "reloadable": reloadable}
     report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))
@@ -127,3 +130,44 @@ def synth(
     entry = call("synth", directory, board=board, clock=clock, native=native, long=True)
     tables().show_synthesis(entry, neuroloom.Directory(directory).report["cycles"])
     tables().show_line("Written", str(directory / entry["bitstream"]))
+
+
+@app.command()
+def train(
+    kind: Annotated[Literal["hopfield"], Argument(metavar="KIND", help="hopfield.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A table; for hopfield, also an image or a folder of them.")],
+    out: Annotated[Path, Option("-o", "--out", metavar="MODEL", help="The .npz file to write.")],
+    target: Targets = None,
+    inputs: Inputs = None,
+    rule: Annotated[Literal["projection", "storkey", "hebb"] | None, Option(help="hopfield: how patterns are stored.")] = None,
+    update: Annotated[Literal["sync", "async", "continuous"] | None, Option(help="hopfield: how neurons settle.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Fit a float network, for build."""
+    settings = {name: value for name, value in {"rule": rule, "update": update}.items() if value is not None}
+    trained = call("train", kind, file, out, target=target, inputs=columns(inputs), seed=seed, **settings)
+    for label, text in trained.summary.items():
+        tables().show_line(label, text)
+    tables().show_line("Written", str(out))
+
+
+@app.command()
+def solve(
+    problem: Annotated[Path, Argument(metavar="PROBLEM", help="A G-set or Biq Mac graph, or a QUBO, Ising or TSPLIB file.")],
+    out: OutFolder,
+    on: Literal["golden", "rtl", "board"] = "golden",
+    runs: Annotated[int, Option(min=1, help="Runs of the core, each with all its replicas.")] = 16,
+    seed: Seed = 0,
+    board: Board = None,
+    port: Port = None,
+    kind: Annotated[Literal["maxcut", "qubo", "ising", "tsp"] | None, Option(help="Default: from the file.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps per replica in a run. Default: from the size.")] = None,
+    lanes: Annotated[int | None, Option(help="Fields updated in one clock. Default: what suits the board.")] = None,
+    replicas: Annotated[int | None, Option(min=1, help="Default: as many as keep the lanes busy.")] = None,
+    bits: Annotated[int | None, Option(help="Weight bits. Default: exact if 14 are enough.")] = None,
+    reloadable: Reloadable = False,
+) -> None:
+    """Anneal a MAX-CUT, QUBO, Ising or travelling-salesman problem."""
+    options = {"kind": kind, "steps": steps, "lanes": lanes, "replicas": replicas, "bits": bits, "reloadable": reloadable}
+    tables().show_solution(call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options))
+    tables().show_line("Written", str(out / "report.json"))

@@ -30,7 +30,38 @@ def _score(accuracy: Report, side: str) -> str:
     return f"{score:.2%}" if accuracy["metric"] == "accuracy" else f"{score:.4f}"
 
 
+def show_demo(report: Report) -> None:
+    for label, text in report.get("demo", {}).items():
+        if "\n" in text:
+            screen.print(f"{label}\n{text}\n", soft_wrap=True)
+        else:
+            show_line(label, text)
+
+
+def _show_engine(report: Report) -> None:
+    engine = report["engine"]
+    replicas = f", {engine['replicas']} replicas" * (engine["replicas"] > 1)
+    size = f"{engine['neurons']} neurons on {engine['lanes']} lanes{replicas}"
+    show_line("Engine", f"{engine['mode']}, {size}; {engine['weight_bits']}-bit weights, {engine['field_bits']}-bit fields")
+
+
+def show_solution(report: Report) -> None:
+    _show_engine(report)
+    solution, runs = report["solution"], report["runs"]
+    hits = sum(run["objective"] == solution["objective"] for run in runs)
+    name = {"maxcut": "Cut", "tsp": "Length"}.get(report["problem"], "Energy")
+    show_line(name, f"{solution['objective']}, reached in {hits} of {len(runs)} runs of {runs[0]['cycles']:,} cycles")
+    if "tour" in solution:
+        show_line("Tour", " ".join(map(str, solution["tour"])))
+
+
 def show_build(report: Report) -> None:
+    accuracy, cycles = report["accuracy"], report["cycles"]
+    if "engine" in report:
+        _show_engine(report)
+        show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows; {accuracy['agreement']:.2%} recall as float does")
+        show_line("Cycles", f"{cycles['latency']} on average for those rows, {cycles['most']} at most")
+        return
     show_table(
         ("Layer", "Shape", "Activation", "Weight bits", "Sum bits", "Output bits"),
         (
@@ -38,7 +69,7 @@ def show_build(report: Report) -> None:
             for k in report["layers"]
         ),
     )
-    accuracy, cycles, array = report["accuracy"], report["cycles"], report["array"]
+    array = report["array"]
     limit = f" (tolerance {accuracy['tolerance']:g})" if "tolerance" in accuracy else ""
     rows = f"{accuracy['rows']} rows" + (" kept aside" if accuracy["kept_aside"] else " used for calibration")
     show_line("Error", f"{accuracy['error']:.3g}{limit} on {rows}")

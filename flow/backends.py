@@ -1,55 +1,66 @@
 """The things that can turn a build's input codes into output codes."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..golden.errors import CheckFailed, InputError
-from ..golden.evaluate import evaluate
 from .directory import Directory
+
+log = logging.getLogger(__name__)
 
 Backend = Callable[[np.ndarray], np.ndarray]
 BACKENDS = ("golden", "rtl", "netlist", "board")
 
 
 def patience(directory: Directory) -> int:
-    return 2 * (directory.build.latency + directory.build.interval) + 100
+    return 2 * directory.build.longest + 100
+
+
+def loaded(directory: Directory, core: Any) -> Backend:
+    """`core`, with the build's weights in it if they come through a port."""
+    if directory.weights:
+        log.info("Loading the weights")
+        core.load(directory.weights)
+    return core
 
 
 @contextmanager
 def open_backend(directory: Directory, on: str, port: str | None = None) -> Iterator[Backend]:
     build = directory.build
+    ports = build.input, build.output
     if port and on != "board":
         raise InputError("--port goes with --on board")
     if on == "golden":
-        yield partial(evaluate, build.design)
+        yield build.evaluate
     elif on == "rtl":
         from ..sim.compiled import CompiledCore
 
-        yield CompiledCore.from_verilog(directory.verilog, build.top, (build.input, build.output), patience(directory))
+        yield loaded(directory, CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory)))
     elif on == "netlist":
         from .synthesis import netlist_of
 
-        yield netlist_of(directory).simulate((build.input, build.output), patience(directory))
+        yield loaded(directory, netlist_of(directory).simulate(ports, patience(directory)))
     elif on == "board":
         from .hardware import connect
 
         with connect(directory, port) as board:
-            yield board
+            yield loaded(directory, board)
     else:
         raise InputError(f"cannot run on {on!r}; choose from float, {', '.join(BACKENDS)}")
 
 
-def require_golden(directory: Directory, backend: Backend, what: str, most: int = 64) -> int:
-    """Checks `backend` on real rows, blends of them and corner cases; returns how many samples it took."""
+def require_golden(directory: Directory, backend: Backend, what: str, clocks: int) -> int:
+    """Checks `backend` for about `clocks` on real rows, blends and corner cases; returns how many."""
     from ..sim import vectors
 
     build, rng = directory.build, np.random.default_rng(0)
-    kinds = [build.samples, vectors.blends(build.samples, most, rng), vectors.corner_cases(build.design, rng)]
-    codes = np.vstack([rows[: max(most // 4, 1)] for rows in (*kinds, vectors.random_codes(build.design, most, rng))])
-    got, golden = backend(codes), evaluate(build.design, codes)
+    count = int(np.clip(clocks // build.sample_clocks // 4, 1, 16))
+    codes = np.vstack([vectors.corner_cases(build.design, rng)[:count], vectors.mixed(build.design, build.samples, 3 * count, rng)])
+    got, golden = backend(codes), build.evaluate(codes)
     if (wrong := np.argwhere(got != golden)).size:
         sample, output = wrong[0]
         raise CheckFailed(

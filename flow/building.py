@@ -14,12 +14,22 @@ from ..golden.build import Build
 from ..golden.data.samples import Column
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
+from ..golden.hopfield.memory import Memory
+from ..golden.importers import load_model
 from ..golden.quantise.quantiser import Widths
-from ..golden.quantise.search import DEFAULT_TOLERANCE, MAX_BITS, MIN_BITS, check_bits, meet_tolerance
+from ..golden.quantise.search import (
+    DEFAULT_TOLERANCE,
+    MAX_BITS,
+    MIN_BITS,
+    check_bits,
+    check_tolerance,
+    meet_tolerance,
+)
 from ..hw.array.mac_array import MacArray
 from ..hw.array.plan import Plan
 from ..hw.names import check_module_name, module_name
 from .directory import Directory, Report
+from .memories import MemoryStudy, build_memory
 from .study import Study
 from .writing import write_core
 
@@ -43,6 +53,7 @@ def build(
     lanes: int | None = None,
     output: str = "values",
     name: str | None = None,
+    reloadable: bool = False,
     seed: int = 0,
 ) -> Report:
     """Chooses fixed-point formats for `model`, writes its core into `out`, and returns the report.
@@ -57,15 +68,24 @@ def build(
     stem = Path(model).stem if isinstance(model, str | Path) else ""
     top = module_name(stem) if name is None else check_module_name(name)
     directory, chosen = Directory(out), find_board(board) if board else None
-    study = Study(model, data, target, inputs, output, seed)
+    if bits is None:
+        tolerance = check_tolerance(DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    else:
+        check_bits(bits)
+    log.info("Reading the model")
+    loaded = load_model(model)
+    if isinstance(loaded, Memory):
+        if (arch, output) != ("folded", "values"):
+            raise InputError("--arch and --output do not apply to a Hopfield memory; --lanes sets how far it is folded")
+        return build_memory(MemoryStudy(loaded, data, target, inputs, seed), directory, top, chosen, lanes, bits, tolerance, reloadable)
+    study = Study(loaded, data, target, inputs, output, seed)
 
     log.info("Choosing formats")
-    if bits is None:
-        tolerance = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    if tolerance is not None:
         widest = chosen.family.target.dsps[-1].bits if chosen else MAX_BITS
         quantised = meet_tolerance(study.quantiser, study.judge, tolerance, widest)
     else:
-        check_bits(bits)
+        assert bits is not None
         quantised = study.quantiser(Widths.uniform(study.network, bits, bits))
     design = quantised.design
     try:
@@ -78,7 +98,7 @@ def build(
         *(top, chosen.name if chosen else None, study.network, design, plan.input, plan.output),
         *(plan.latency, plan.interval, plan.geometry.lanes, study.samples.columns, study.output_names),
         samples=design.input.encode(rows),
-        probe=np.array([(slot.work.layer, group.start, len(group)) for slot, group in plan.results]),
+        probe=plan.probe,
     )
     details = {
         "accuracy": study.accuracy(study.judge(quantised)) | ({"tolerance": tolerance} if tolerance else {}),

@@ -1,7 +1,9 @@
 """A build directory. Files arrive whole or not at all, and files that are not ours are left alone."""
 
+import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +15,15 @@ from typing import Any
 from ..golden import archive
 from ..golden.build import Build
 from ..golden.errors import InputError
+from ..golden.link import IDENTITY_BYTES
 
-REPORT, DESIGN = "report.json", "design.npz"
+REPORT, DESIGN, WEIGHTS = "report.json", "design.npz", "weights.bin"
 Report = dict[str, Any]
+
+
+def identity_of(verilog: bytes) -> bytes:
+    """Tells cores apart, whatever their loadable memories hold at power-up."""
+    return hashlib.sha256(re.sub(rb"(?m)^ *\w+_loaded\[\d+\] = .*\n", b"", verilog)).digest()[:IDENTITY_BYTES]
 
 
 @contextmanager
@@ -69,11 +77,22 @@ class Directory:
         """The core as it lies in the directory now."""
         return self._file(f"{self.build.top}.v").read_bytes()
 
+    @cached_property
+    def weights(self) -> bytes:
+        """What the core's weight port takes; nothing if it has none."""
+        return self._file(WEIGHTS).read_bytes() if "weights" in self.report else b""
+
+    def identity(self) -> bytes | None:
+        """Of the core here, if there is one."""
+        path = self.path / (self._our_report() or {}).get("verilog", [""])[0]
+        return identity_of(path.read_bytes()) if path.is_file() else None
+
     @contextmanager
-    def writing(self, report: Report, fresh: bool) -> Iterator[Path]:
+    def writing(self, report: Report, fresh: bool, kept: Report | None = None) -> Iterator[Path]:
         """A staging folder. If the block ends well, its files and `report` move into the directory.
 
-        `fresh` replaces all that an earlier run wrote; otherwise `report`'s entries are added.
+        `fresh` replaces all that an earlier run wrote; otherwise `report`'s entries are added. `kept`
+        is an entry of the old report that survives a fresh run, with its "files".
         """
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".neuroloom-") as name:
@@ -85,10 +104,11 @@ class Directory:
                 if os.path.lexists(self.path / file):
                     raise InputError(f"{self.path / file} is not neuroloom's to overwrite; move it, or choose another -o")
             self.report = {"neuroloom": version("neuroloom"), **({} if fresh else old), **report}
-            self.report["files"] = sorted(new if fresh else new | ours)
+            staying = ours & set((kept or {}).get("files", [])) if fresh else ours
+            self.report["files"] = sorted(new | staying)
             (staging / REPORT).write_text(json.dumps(self.report, indent=1) + "\n")
             for file in [*new, REPORT]:
                 (self.path / file).parent.mkdir(exist_ok=True)
                 os.replace(staging / file, self.path / file)
-            for file in ours - new if fresh else ():
+            for file in ours - new - staying:
                 (self.path / file).unlink(missing_ok=True)

@@ -6,22 +6,16 @@ from functools import partial
 
 from ..boards.host import BoardLink
 from ..golden.errors import InputError
-from ..golden.link import IDENTITY_BYTES
 from ..hw.link.bridge import Bridge
 from ..hw.target import PORTABLE, Target
-from ..sim.tools import digest
-from .directory import Directory
+from .directory import Directory, identity_of
 
 SIMULATED_PORT = "sim"
 
 
-def identity_of(directory: Directory) -> bytes:
-    return bytes.fromhex(digest(directory.verilog))[:IDENTITY_BYTES]
-
-
 def bridge_of(directory: Directory, target: Target, divisor: int) -> Bridge:
     build = directory.build
-    return Bridge(build.top, (build.input, build.output), False, identity_of(directory), divisor, target)
+    return Bridge(build.top, (build.input, build.output), bool(directory.weights), identity_of(directory.verilog), divisor, target)
 
 
 @contextmanager
@@ -34,4 +28,4 @@ def connect(directory: Directory, port: str | None) -> Iterator[BoardLink]:
             from ..sim.virtual_board import virtual_board
 
             port = stack.enter_context(virtual_board(directory.verilog, partial(bridge_of, directory, PORTABLE)))
-        yield stack.enter_context(closing(BoardLink(port, identity_of(directory), (build.input, build.output))))
+        yield stack.enter_context(closing(BoardLink(port, identity_of(directory.verilog), (build.input, build.output))))

@@ -13,8 +13,11 @@ import numpy as np
 
 from ..golden.build import Build
 from ..golden.data.sheet import open_sheet
+from ..golden.design import Design
 from ..golden.errors import InputError
 from ..golden.evaluate import count_saturations
+from ..golden.network import Network
+from ..golden.problems.problem import Problem
 from .backends import Backend, open_backend
 from .directory import Directory, replacing
 
@@ -38,12 +41,14 @@ def run(
     """Runs `data` on "float", "golden", "rtl", "netlist" or "board", into the CSV file `out` if given."""
     folder, sheet, result = Directory(directory), open_sheet(data), RunResult()
     build = folder.build
+    if isinstance(build.model, Problem):
+        raise InputError(f"{directory} holds an optimisation problem, which takes no rows; use `neuroloom solve`")
     columns = build.columns.locate(sheet)
     with ExitStack() as stack:
         if isinstance(out, str | Path):
             _protect(Path(out), data, folder)
             out = stack.enter_context(open(stack.enter_context(replacing(out)), "w", encoding="utf-8", newline=""))
-        predict: Callable[[np.ndarray], np.ndarray] = build.network
+        predict: Callable[[np.ndarray], np.ndarray] = build.model
         if on != "float":
             predict = _in_fixed_point(build, stack.enter_context(open_backend(folder, on, port)), result)
         blocks = (_predict_block(build, predict, rows, result) for rows, _ in sheet.blocks(columns))
@@ -71,7 +76,8 @@ def _in_fixed_point(build: Build, backend: Backend, result: RunResult) -> Backen
         codes = design.input.encode(rows)
         clipped = np.count_nonzero(codes != design.input.nearest(rows), axis=0)
         result.saturated_inputs += Counter(dict(zip(build.columns.titles, clipped.tolist(), strict=True)))
-        result.saturated_layers += Counter(count_saturations(design, codes))
+        if isinstance(design, Design):
+            result.saturated_layers += Counter(count_saturations(design, codes))
         return design.output.decode(backend(codes))
 
     return predict
@@ -98,8 +104,9 @@ def _as_text(cell: str) -> str:
 
 def _write_csv(file: TextIO, build: Build, blocks: Iterator[np.ndarray]) -> None:
     writer = csv.writer(file, lineterminator="\n")
+    model = build.model
     writer.writerow(map(_as_text, build.output_names))
-    classes = [_as_text(name) for name in build.network.classes] if build.network.picks_winner else []
+    classes = [_as_text(name) for name in model.classes] if isinstance(model, Network) and model.picks_winner else []
     for block in blocks:
         # Fixed point has few distinct values, so each is turned into text only once.
         values, places = np.unique(block, return_inverse=True)

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..golden.accuracy import is_classifier, predicted_classes, task_score, task_truth
 from ..golden.data.samples import Column, read_samples
-from ..golden.importers import load_model
+from ..golden.errors import InputError
+from ..golden.network import Network
 from ..golden.quantise.judge import Judge, Verdict
 from ..golden.quantise.quantiser import Quantiser
 from ..golden.quantise.search import split_rows
@@ -17,9 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class Study:
-    def __init__(self, model: Any, data: Any, target: Any, inputs: Sequence[Column], output: str, seed: int) -> None:
-        log.info("Reading the model and the data")
-        original = load_model(model)
+    def __init__(self, original: Network, data: Any, target: Any, inputs: Sequence[Column], output: str, seed: int) -> None:
+        if data is None:
+            raise InputError("give sample rows with --data FILE; the formats are chosen from them")
+        log.info("Reading the data")
         self.network = network = original.with_output(output)
         self.samples = samples = read_samples(data, target, inputs, network.input_count, network.inputs)
         self.classifies = output == "class" or is_classifier(original, samples.targets)

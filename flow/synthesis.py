@@ -11,13 +11,14 @@ from ..boards.bitstream import STEM, build_bitstream, check_budget
 from ..boards.catalogue import find_board
 from ..boards.netlist import Netlist, synthesise_core
 from ..golden.errors import InputError
-from .backends import patience, require_golden
+from .backends import loaded, patience, require_golden
 from .directory import Directory, Report
 from .hardware import bridge_of
 
 log = logging.getLogger(__name__)
 
 _CHECKED_CLOCKS = 20_000
+_LOGS = ("nextpnr.log", "timing.json")
 
 
 def netlist_of(directory: Directory, board: str | None = None, native: bool = False) -> Netlist:
@@ -40,9 +41,9 @@ def synth(directory: Path | str, *, board: str | None = None, clock: float | Non
     folder = Directory(directory)
     build, netlist = folder.build, netlist_of(folder, board, native)
     check_budget(netlist.resources, netlist)
-    core = netlist.simulate((build.input, build.output), patience(folder))
+    core = loaded(folder, netlist.simulate((build.input, build.output), patience(folder)))
     log.info("Checking the netlist against the golden model")
-    checked = require_golden(folder, core, "the synthesised netlist", min(_CHECKED_CLOCKS // build.interval, 64))
+    checked = require_golden(folder, core, "the synthesised netlist", _CHECKED_CLOCKS)
     suffix = netlist.board.family.bitstream_suffix
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -56,10 +57,11 @@ def synth(directory: Path | str, *, board: str | None = None, clock: float | Non
             "bitstream": build.top + suffix,
             "core": asdict(netlist.resources),
             "netlist_samples": checked,
+            "files": [build.top + suffix, *(f"synth/{file}" for file in _LOGS)],
         }
         with folder.writing({"synthesis": entry}, fresh=False) as staging:
             shutil.copy(work / (STEM + suffix), staging / (build.top + suffix))
             (staging / "synth").mkdir()
-            for file in ("nextpnr.log", "timing.json"):
+            for file in _LOGS:
                 shutil.copy(work / file, staging / "synth")
     return entry

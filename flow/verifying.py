@@ -38,17 +38,19 @@ def verify(
     """
     folder = Directory(directory)
     build, simulator = folder.build, check_simulator(sim)
-    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (build.interval * (build.multipliers + 16)), 2, 64))
+    clocks = build.sample_clocks
+    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + 16)), 2, 64))
+    kind = "hopfield" if build.timing else "network"
     real = build.samples if data is None else _read_codes(build, data)
     if not len(real) or (rows is not None and rows < 1):
         raise InputError("there are no rows to verify with; give at least one complete row")
     real = np.random.default_rng(seed).permutation(real)[: rows or allowance * (2 if data is None else 8)]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        archive.save(work / "job.npz", Job(build, real, allowance, seed))
+        archive.save(work / "job.npz", Job(build, real, np.frombuffer(folder.weights, np.uint8), clocks if build.timing else build.longest, allowance, seed))
         (source := work / f"{build.top}.v").write_bytes(folder.verilog)
         environment = {JOB_VARIABLE: str(work / "job.npz")}
-        junit = run_cocotb([source], build.top, "neuroloom.sim.bench", work, simulator, environment, waves)
+        junit = run_cocotb([source], build.top, [f"neuroloom.sim.bench.{name}" for name in (kind, "streams")], work, simulator, environment, waves)
         outcomes, faults = _read_outcomes(junit)
         entry = {
             "simulator": simulator,

@@ -10,7 +10,7 @@ from ..golden import archive
 from ..golden.build import Build
 from ..hw.core import StreamCore
 from ..hw.verilog import to_verilog
-from .directory import DESIGN, Directory, Report
+from .directory import DESIGN, WEIGHTS, Directory, Report, identity_of
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def render(template: str, values: dict[str, Any]) -> str:
     return environment.get_template(template).render(values)
 
 
-def write_core(directory: Directory, build: Build, engine: Any, details: Report) -> Report:
+def write_core(directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"") -> Report:
     log.info("Writing Verilog")
     report = {
         "top": build.top,
@@ -34,11 +34,17 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report)
         "board": build.board,
         "input": build.input.describe(build.design.input) | {"names": build.columns.titles},
         "output": build.output.describe(build.design.output) | {"names": build.output_names},
-        "cycles": {"latency": build.latency, "interval": build.interval},
+        "cycles": {"latency": build.latency, "interval": build.interval, "fixed": build.timing is None},
+        **({"weights": WEIGHTS} if weights else {}),
         **details,
     }
     verilog = to_verilog(StreamCore(engine), build.top)
-    with directory.writing(report, fresh=True) as staging:
+    # A bitstream of the same core stays good, whatever weights are loaded into it.
+    if directory.identity() == identity_of(verilog.encode()) and "synthesis" in directory.report:
+        report["synthesis"] = directory.report["synthesis"]
+    with directory.writing(report, fresh=True, kept=report.get("synthesis")) as staging:
+        if weights:
+            (staging / WEIGHTS).write_bytes(weights)
         (staging / f"{build.top}.v").write_text(verilog)
         (staging / "README.md").write_text(render("README.md.j2", report))
         archive.save(staging / DESIGN, build)

@@ -16,13 +16,16 @@ from .design import Coding, Design, Layer, Softmax, Table, Transfer, Winner
 from .errors import InputError
 from .formats import Format, Rounding
 from .functions import Function
+from .hopfield.design import HopfieldDesign, Mode, Timing
+from .hopfield.memory import Memory
 from .network import Dense, Network
 from .ports import Port
+from .problems.problem import Problem
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "neuroloom"
 # A file can name only these, so opening one never runs code of its choosing.
-_TYPES = (Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
+_TYPES = (HopfieldDesign, Mode, Timing, Memory, Problem, Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
 
 T = TypeVar("T")
 
@@ -49,8 +52,8 @@ def save(path: Path | str, content: object) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load(path: Path | str, expected: type[T]) -> T:
-    types = {kind.__name__: kind for kind in (*_TYPES, expected)}
+def load(path: Path | str, *expected: type[T]) -> T:
+    types = {kind.__name__: kind for kind in (*_TYPES, *expected)}
 
     def restore(value: Any) -> Any:
         if isinstance(value, list):
@@ -61,7 +64,7 @@ def load(path: Path | str, expected: type[T]) -> T:
             return arrays[value["array"]]
         return types[value["type"]](**{name: restore(item) for name, item in value["fields"].items()})
 
-    wanted = f"a neuroloom {expected.__name__.lower()}"
+    wanted = f"a neuroloom {expected[0].__name__.lower()}"
     try:
         with np.load(path, allow_pickle=False) as arrays:
             description = json.loads(arrays[_DESCRIPTION].tobytes())

@@ -3,13 +3,11 @@
 from .activation import Activation
 from .array.mac_array import MacArray
 from .core import StreamCore
+from .hopfield.engine import Hopfield
 from .neuron import Neuron
 from .pipeline import Stallable
 from .reductions import Argmax, SoftmaxUnit
 from .target import PORTABLE, Target
 from .verilog import to_verilog
 
-__all__ = [
-    *("PORTABLE", "Activation", "Argmax", "MacArray", "Neuron", "SoftmaxUnit", "Stallable", "StreamCore"),
-    *("Target", "to_verilog"),
-]
+__all__ = ["PORTABLE", "Activation", "Argmax", "Hopfield", "MacArray", "Neuron", "SoftmaxUnit", "Stallable", "StreamCore", "Target", "to_verilog"]

@@ -14,7 +14,8 @@ class StreamCore(wiring.Component):
     """Wraps an engine, such as a `MacArray`, that has streams `i` and `o` and ports `input` and `output`.
 
     Ports: `s_axis_tdata`, `_tvalid`, `_tready` and `_tlast` in, and the same with `m_axis` out. One
-    sample is one packet. A lane whose code is outside the input format saturates.
+    sample is one packet. A lane whose code is outside the input format saturates. An engine's `weights`
+    stream becomes `w_axis`, and each field of its `status` a port `status_NAME`.
     Latency and throughput: those of the engine.
     """
 
@@ -24,7 +25,10 @@ class StreamCore(wiring.Component):
         for prefix, port, ours, theirs in (("s", engine.input, In, Out), ("m", engine.output, Out, In)):
             widths = {"tdata": ours(8 * port.beat_bytes), "tvalid": ours(1), "tready": theirs(1), "tlast": ours(1)}
             members |= {f"{prefix}_axis_{name}": member for name, member in widths.items()}
-        super().__init__(members)
+        if hasattr(engine, "weights"):
+            members |= {"w_axis_tdata": In(8), "w_axis_tvalid": In(1), "w_axis_tready": Out(1)}
+        self._status = dict(engine.status.shape()) if hasattr(engine, "status") else {}
+        super().__init__(members | {f"status_{name}": Out(field.shape) for name, field in self._status.items()})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -42,4 +46,8 @@ class StreamCore(wiring.Component):
             self.m_axis_tlast.eq(engine.o.payload.last),
             engine.o.ready.eq(self.m_axis_tready),
         ]
+        if hasattr(engine, "weights"):
+            weights = engine.weights
+            m.d.comb += [weights.payload.eq(self.w_axis_tdata), weights.valid.eq(self.w_axis_tvalid), self.w_axis_tready.eq(weights.ready)]
+        m.d.comb += [getattr(self, f"status_{name}").eq(engine.status[name]) for name in self._status]
         return m

@@ -66,6 +66,7 @@ class Target:
     `slow_blocks` says that a block's output needs a register of its own to keep the clock up.
     `small_ram_style` names the small RAMs to the synthesiser; if None, it chooses every style itself.
     `fills_blocks` pads ROMs to whole iCE40 block rows: Yosys 0.71 corrupts a row that is partly unused.
+    `fetch_latency` is the clocks from a memory's address to a multiplier's pins; a large part needs 3.
     """
 
     name: str = "portable Verilog"
@@ -75,6 +76,7 @@ class Target:
     slow_blocks: bool = True
     small_ram_style: str | None = None
     fills_blocks: bool = True
+    fetch_latency: int = 2
 
     def dsp_for(self, bits: int) -> Dsp | None:
         if self.dsps and bits > self.dsps[-1].bits:
@@ -108,17 +110,17 @@ class Target:
     def read_latency(self, depth: int, writable: bool = False) -> int:
         return 1 + (self.slow_blocks and self.in_block(depth, writable))
 
-    def _memory(self, m: Module, name: str, width: int, depth: int, init: Sequence[int] | None) -> Memory:
-        attrs: dict[str, Any] = {"no_rw_check": 1} if init is None else {}
+    def _memory(self, m: Module, name: str, width: int, depth: int, init: Sequence[int], writable: bool) -> Memory:
+        attrs: dict[str, Any] = {"no_rw_check": 1} if writable else {}
         if self.small_ram_style:
-            small = self.small_ram_style if init is None else "logic"
-            attrs["ram_style"] = "block" if self.in_block(depth, init is None) else small
-        m.submodules[name] = memory = Memory(shape=width, depth=depth, init=init or [], attrs=attrs)
+            small = self.small_ram_style if writable else "logic"
+            attrs["ram_style"] = "block" if self.in_block(depth, writable) else small
+        m.submodules[name] = memory = Memory(shape=width, depth=depth, init=init, attrs=attrs)
         return memory
 
     def ram(self, m: Module, name: str, width: int, depth: int) -> Memory:
         """A RAM that is never read at the address being written."""
-        return self._memory(m, name, width, depth, None)
+        return self._memory(m, name, width, depth, [], writable=True)
 
     def read(self, m: Module, memory: Memory, address: Value, enable: Any = 1) -> Any:
         """A RAM's word at `address`, `read_latency` clocks later."""
@@ -131,23 +133,32 @@ class Target:
         word = self.bare_rom(m, name, layout, words, address, enable)
         return delay(m, word, self.read_latency(len(words)) - 1, f"{name}_word")
 
-    def bare_rom(self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any) -> Any:
-        """The same, always one clock later. Bits that never change are not stored."""
-        width, entry = Shape.cast(layout).width, Signal(layout, name=f"{name}_entry")
+    def bare_rom(
+        self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any, writes: Any = None
+    ) -> Any:
+        """The same, always one clock later. `writes` (`en`, `addr`, `data`) makes it a RAM that starts as `words`.
+
+        A ROM stores each distinct column of bits once, and constant ones not at all.
+        """
+        width, depth, entry = Shape.cast(layout).width, len(words), Signal(layout, name=f"{name}_entry")
         bits = _to_bits(words, width)
-        varying = np.flatnonzero((bits != bits[0]).any(axis=0))
-        stored: dict[int, Value] = {}
-        if len(varying):
-            depth, lanes = len(words), len(varying)
-            if self.fills_blocks and self.in_block(depth, writable=False):
+        columns = [bits[:, k].tobytes() if writes is None else k for k in range(width)]
+        varying = [k for k in range(width) if writes is not None or bits[:, k].min() != bits[:, k].max()]
+        kept = list({columns[k]: k for k in varying}.values())
+        stored: dict[Any, Value] = {}
+        if kept:
+            if self.fills_blocks and self.in_block(depth, writable=writes is not None):
                 sections = -(-depth // 256)
                 depth = sections * 256 if sections > 1 else depth
-                lanes += -lanes % (16 // math.gcd(sections, 16))
-            init = from_bits(bits[:, np.resize(varying, lanes)])
-            port = self._memory(m, f"{name}_rom", lanes, depth, init).read_port()
+                kept = np.resize(kept, len(kept) + -len(kept) % (16 // math.gcd(sections, 16))).tolist()
+            memory = self._memory(m, f"{name}_{'rom' if writes is None else 'loaded'}", len(kept), depth, from_bits(bits[:, kept]), writes is not None)
+            port = memory.read_port()
             m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
-            stored = dict(zip(varying.tolist(), port.data, strict=False))
-        m.d.comb += entry.eq(Cat(stored[k] if k in stored else Const(int(bits[0, k]), 1) for k in range(width)))
+            stored = {columns[k]: bit for k, bit in reversed(list(zip(kept, port.data, strict=True)))}
+            if writes is not None:
+                write = memory.write_port()
+                m.d.comb += [write.en.eq(writes.en), write.addr.eq(writes.addr), write.data.eq(Cat(writes.data[k] for k in kept))]
+        m.d.comb += entry.eq(Cat(stored.get(columns[k], Const(int(bits[0, k]), 1)) for k in range(width)))
         return entry
 
 

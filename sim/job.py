@@ -11,9 +11,12 @@ JOB_VARIABLE = "NEUROLOOM_JOB"
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`rows` are real input codes. `allowance` is how many samples each generated test may use."""
+    """`rows` are real input codes, and one takes about `clocks`. Each generated test may use `allowance` samples."""
 
     build: Build
     rows: np.ndarray
+    weights: np.ndarray
+    """Bytes for the weight port, if there is one."""
+    clocks: int
     allowance: int
     seed: int

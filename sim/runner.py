@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..golden.errors import CheckFailed, InputError
-from .tools import require, run_program
+from .tools import first_error, require, run_program
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,8 @@ def _runner_environment() -> Iterator[None]:
     """cocotb's runner copies our environment, and renames its results if it sees pytest there."""
     saved = dict(os.environ)
     os.environ.pop("PYTEST_CURRENT_TEST", None)
-    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} PYTHON3={sys.executable} OPT_FAST=-O1 OPT_GLOBAL=-O0"
+    # conda's Verilator would otherwise look for conda's own Python and compiler.
+    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} PYTHON3={sys.executable} CXX=c++ LINK=c++ AR=ar OPT_FAST=-O1 OPT_GLOBAL=-O0"
     try:
         yield
     finally:
@@ -63,13 +64,13 @@ def _runner_environment() -> Iterator[None]:
 def run_cocotb(
     sources: Sequence[Path],
     top: str,
-    module: str,
+    modules: Sequence[str],
     folder: Path,
     simulator: str | None = None,
     environment: Mapping[str, str] | None = None,
     waves: bool = False,
 ) -> Path:
-    """Runs the tests of `module` in `folder`, and returns their JUnit file. The log is `simulation.log`."""
+    """Runs the tests of `modules` in `folder`, and returns their JUnit file. The log is `simulation.log`."""
     from cocotb_tools.runner import get_runner
 
     simulator, results = check_simulator(simulator), folder.resolve() / "results.xml"
@@ -82,18 +83,19 @@ def run_cocotb(
                 sources=sources,
                 hdl_toplevel=top,
                 build_dir=folder,
-                build_args=_BUILD_ARGUMENTS[simulator],
+                # cocotb's module for dumping waves under Icarus is SystemVerilog.
+                build_args=[] if waves and simulator == "icarus" else _BUILD_ARGUMENTS[simulator],
                 waves=waves,
                 always=True,
                 log_file=folder / "build.log",
             )
         except (subprocess.CalledProcessError, RuntimeError):
-            first = (folder / "build.log").read_text(errors="replace").strip().partition("\n")[0]
+            first = first_error((folder / "build.log").read_text(errors="replace"))
             raise CheckFailed(f"{simulator} cannot compile the Verilog: {first.replace(f'{folder}/', '')}") from None
         log.info("Running the cocotb regression under %s", simulator)
         with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):  # the results tell
             runner.test(
-                test_module=module,
+                test_module=modules,
                 hdl_toplevel=top,
                 results_xml=str(results),
                 extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "", **(environment or {})},

@@ -34,6 +34,11 @@ def require(program: str, remedy: str) -> str:
     return path
 
 
+def first_error(output: str) -> str:
+    lines = output.strip().splitlines() or [""]
+    return next((line for line in lines if "error" in line.lower()), lines[-1]).strip()
+
+
 def run_program(name: str, command: Sequence[str], folder: Path) -> str:
     """Runs `command` in `folder` and returns what it printed; a failure quotes its first error."""
     done = subprocess.run(
@@ -41,8 +46,7 @@ def run_program(name: str, command: Sequence[str], folder: Path) -> str:
     )
     text = done.stdout.decode(errors="replace")
     if done.returncode:
-        lines = text.strip().splitlines() or [f"exit status {done.returncode}"]
-        raise CheckFailed(f"{name} failed: {next((k for k in lines if 'error' in k.lower()), lines[-1]).strip()}")
+        raise CheckFailed(f"{name} failed: {first_error(text) or f'exit status {done.returncode}'}")
     return text
 
 

@@ -13,7 +13,8 @@ from ..verifying import verify
 
 log = logging.getLogger(__name__)
 
-DEMOS = ("digits",)
+DEMOS = ("digits", "hopfield")
+_COMPILED_CLOCKS = 1_000_000
 BOARD = "icebreaker"
 
 
@@ -29,7 +30,7 @@ def demo(name: str = "digits", out: Path | str | None = None, *, bitstream: bool
         log.warning("No cocotb simulator was found, so the compiled one is used. For `verify`, %s.", INSTALL_ICARUS)
         folder = Directory(out)
         with open_backend(folder, "rtl") as core:
-            samples = require_golden(folder, core, "the Verilog", most=256)
+            samples = require_golden(folder, core, "the Verilog", _COMPILED_CLOCKS)
         entry = {"simulator": "compiled", "passed": True, "samples": {"streamed": samples}}
         with folder.writing({"verification": entry}, fresh=False):
             pass

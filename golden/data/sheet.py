@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from .images import IMAGE_SUFFIXES, read_images
 from .layout import MISSING, SPACES, detect, is_blank, split
 
 _CELLS_PER_BLOCK = 1 << 20
@@ -164,10 +165,12 @@ class TextSheet(Sheet):
 
 
 def open_sheet(data: Any) -> Sheet:
-    """Opens a path to delimited text or `.npy`, or wraps an array or a DataFrame."""
+    """Opens a path to delimited text, `.npy`, an image or a folder of them, or wraps an array or a DataFrame."""
     if not isinstance(data, str | Path):
         return ArraySheet(data)
     path = Path(data)
+    if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()):
+        return ArraySheet(read_images(path), str(path))
     if not path.is_file():
         raise InputError(f"there is no data file at {path}")
     if path.suffix.lower() != ".npy":

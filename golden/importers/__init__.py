@@ -5,14 +5,15 @@ from typing import Any
 
 from .. import archive
 from ..errors import InputError
+from ..hopfield.memory import Memory
 from ..network import Network
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
 
 
-def load_model(model: Any) -> Network:
-    """A model file, a fitted scikit-learn estimator or pipeline, or a `Network`, as a `Network`."""
-    if isinstance(model, Network):
+def load_model(model: Any) -> Network | Memory:
+    """Reads a model file, or a fitted scikit-learn estimator or pipeline."""
+    if isinstance(model, Network | Memory):
         return model
     if not isinstance(model, str | Path):
         from .scikit import from_sklearn
@@ -31,7 +32,7 @@ def load_model(model: Any) -> Network:
 
         return read_keras(path)
     if suffix == ".npz":
-        return archive.load(path, Network)
+        return archive.load(path, Network, Memory)
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, which can run code when opened; export the model to ONNX")
     raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json or .npz")

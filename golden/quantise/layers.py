@@ -12,6 +12,7 @@ from ..tables import SEGMENT_INDEX_BITS, fit_softmax, softmax_score_step, tabula
 from .ranges import Spread, common_step
 from .rounding import Compensator
 
+_WIDEST_SOFTMAX = 18  # past this, the table of the exponential outgrows any FPGA
 _SHIFT_SPREAD = 4  # tiny neurons would otherwise widen the shifter and the bias for nothing
 
 
@@ -126,6 +127,7 @@ class LayerQuantiser:
         reduction: Softmax | Winner = Winner()
         step = (np.ptp(self._sums) or 1.0) / (1 << bits)
         if self._dense.reduction == "softmax":
+            bits = min(bits, _WIDEST_SOFTMAX)
             step = softmax_score_step(bits, count)
             reduction = fit_softmax(step, bits, count)
         weights, shift, scale = _round_best(operands, ideal, fmt, [np.full(count, step)])

@@ -49,7 +49,7 @@ class Quantiser:
     """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
 
     def __init__(self, network: Network, rows: np.ndarray) -> None:
-        self.network, self._rows = network, rows
+        self.network, self.rows = network, rows
         _, sums = network.trace(rows)
         influence = _influences(network, sums)
         self._inputs = InputCoder(rows, influence[0])
@@ -66,7 +66,7 @@ class Quantiser:
         index = len(widths.weights) - 1
         if index < 0:
             coding = self._inputs.coding(widths.values[0])
-            return coding, coding.encode(self._rows), None
+            return coding, coding.encode(self.rows), None
         sources = self.network.layers[index].sources
         operands = self._operands(sources, widths.before(max(sources)))
         fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1])

@@ -66,7 +66,7 @@ class Spread:
         return np.clip(centre - span / 2, self.limits[0], self.limits[1] - span)
 
 
-def common_step(values: np.ndarray, most_steps: int) -> float | None:
+def common_step(values: np.ndarray, most_steps: int, tolerance: float = 2e-6) -> float | None:
     """The coarsest step of which all `values` are multiples, none beyond `most_steps` of it."""
     sizes = np.unique(np.abs(values))
     if not sizes[-1]:
@@ -74,7 +74,7 @@ def common_step(values: np.ndarray, most_steps: int) -> float | None:
     step = sizes[-1]
     while step * most_steps >= sizes[-1] * (1 - 1e-9):  # Euclid's algorithm, over all of them at once
         misses = np.abs(sizes - step * np.rint(sizes / step))
-        misses = misses[misses > 2e-6 * sizes[-1]]
+        misses = misses[misses > tolerance * sizes[-1]]
         if not len(misses):
             return float(sizes[-1] / np.rint(sizes[-1] / step))
         step = sizes[-1] / max(np.rint(sizes[-1] / misses.min()), np.rint(sizes[-1] / step) + 1)

@@ -37,15 +37,22 @@ def check_bits(bits: int) -> None:
         raise InputError(f"--bits must be from {MIN_BITS} to {MAX_BITS}, not {bits}")
 
 
-def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
-    """Narrows all layers together, then weights and activations apart, then each layer alone."""
+def check_tolerance(tolerance: float) -> float:
     if not 0 < tolerance < math.inf:
         raise InputError(f"--tolerance must be above 0, not {tolerance}")
+    return tolerance
+
+
+def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
+    """Narrows all layers together, then weights and activations apart, then each layer alone."""
     network = quantiser.network
+    seen = Judge(network, quantiser.rows[:: 1 + len(quantiser.rows) // 2000])
 
     @cache
     def passes(widths: Widths) -> bool:
-        return judge(quantiser(widths)).tolerance <= tolerance
+        # The calibration rows count too: they may show a rare output that those kept aside do not.
+        quantised = quantiser(widths)
+        return judge(quantised).tolerance <= tolerance and seen(quantised).error <= tolerance
 
     def generous(bits: int) -> Widths:
         widths = Widths.uniform(network, bits, bits)

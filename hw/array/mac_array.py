@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Value, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,7 +12,7 @@ from ..pipeline import delay, packet, register, shape_of
 from ..target import PORTABLE, Target
 from . import program
 from .grid import Grid
-from .plan import FETCH_LATENCY, Plan
+from .plan import Plan
 from .planner import rank_plans
 from .results import Results
 from .sequencer import Pacer, Sequencer, weight_address
@@ -70,12 +70,15 @@ class MacArray(wiring.Component):
             operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
         rom = program.weights(plan)
         address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
+        weights = target.rom(m, "weights", rom.layout, rom.words, address, enable)
+        fetched = Signal.like(grid.operands)
+        m.d.comb += [lane.eq(operand) for lane, operand in zip(fetched, operands, strict=True)]
         m.d.comb += [
-            *(lane.eq(register(m, x, "operand", lane.shape())) for lane, x in zip(grid.operands, operands, strict=True)),
-            grid.weights.eq(target.rom(m, "weights", rom.layout, rom.words, address, enable)),
+            grid.operands.eq(delay(m, fetched, target.fetch_latency - 1, "operands")),
+            grid.weights.eq(delay(m, weights, target.fetch_latency - 2, "weights")),
             # A pass starts on the clock after one that ended a pass or read nothing.
-            grid.first.eq(delay(m, step.ends_pass | ~step.reads, FETCH_LATENCY + 1, "first")),
-            grid.last.eq(delay(m, step.ends_pass, FETCH_LATENCY, "last")),
+            grid.first.eq(delay(m, step.ends_pass | ~step.reads, target.fetch_latency + 1, "first")),
+            grid.last.eq(delay(m, step.ends_pass, target.fetch_latency, "last")),
         ]
         return m
 

@@ -14,7 +14,6 @@ from ..target import Target
 from .schedule import Geometry, Slot, results_per_clock
 
 LAUNCH_LATENCY = 3  # from a sample's last beat to clock 0 of its round
-FETCH_LATENCY = 2  # from a read's address to its operands
 QUEUE_LATENCY = 2
 RESTART_LATENCY = 4  # for the sequencer to go back to its first instruction
 _SHORTEST_ROUND = 2
@@ -58,7 +57,7 @@ class Backend:
 
     def sums_at(self, geometry: Geometry) -> int:
         """Clocks from a pass's last read to its first sums."""
-        return FETCH_LATENCY + self.multiply_latency + tree_latency(geometry.columns) + 1 + (geometry.drain_cycles > 1)
+        return self.target.fetch_latency + self.multiply_latency + tree_latency(geometry.columns) + 1 + (geometry.drain_cycles > 1)
 
     def shifted_at(self, geometry: Geometry) -> int:
         return self.sums_at(geometry) + 1 + self.shifter.latency
@@ -155,6 +154,11 @@ class Plan:
     def results(self) -> list[tuple[Slot, range]]:
         """The groups of neurons in the order in which they drain."""
         return [(slot, group) for slot in self.slots for group in slot.work.groups]
+
+    @property
+    def probe(self) -> np.ndarray:
+        """The same as a table, for a `Build`."""
+        return np.array([(slot.work.layer, group.start, len(group)) for slot, group in self.results])
 
     @cached_property
     def first_word(self) -> dict[int, int]:

@@ -8,8 +8,9 @@ from amaranth import Shape, signed
 from amaranth.lib import data
 
 from ...golden.formats import Rounding
+from ..loader import Image
 from ..pipeline import Countdown
-from ..target import from_bits, signed_shape
+from ..target import signed_shape
 from .plan import Plan
 from .schedule import padded_weights
 
@@ -58,7 +59,7 @@ def weights(plan: Plan) -> Rom:
     geometry, bits = plan.geometry, plan.design.weight_bits
     layers = [padded_weights(plan.design, geometry, index) for index in range(len(plan.design.layers))]
     places = [{word: place for place, word in enumerate(words)} for _, words in layers]
-    words = []
+    tiles = []
     for slot in plan.slots:
         work = slot.work
         reads = [places[work.layer][word] for word in work.reads]
@@ -66,9 +67,8 @@ def weights(plan: Plan) -> Rom:
         for lag, group in enumerate(work.groups):
             rows = slice(lag * geometry.drain, lag * geometry.drain + len(group))
             tile[:, rows] = layers[work.layer][0][group.start : group.stop, reads].swapaxes(0, 1)
-        planes = (tile.reshape(len(reads), -1, 1) >> np.arange(bits)) & 1
-        words += from_bits(planes.reshape(len(reads), -1).astype(np.uint8))
-    return Rom(data.ArrayLayout(signed(bits), geometry.lanes), words)
+        tiles.append(tile.reshape(len(reads), -1))
+    return Rom(data.ArrayLayout(signed(bits), geometry.lanes), Image.of(np.vstack(tiles), bits).words)
 
 
 def routes(plan: Plan) -> Rom:

@@ -1,0 +1,1 @@
+"""The Hopfield network: its float model, learning rules, integer design and exact dynamics."""

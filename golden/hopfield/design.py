@@ -1,0 +1,187 @@
+"""The integer Hopfield design.
+
+Neuron `i` has a level `v[i]`, 0 or 1 unless graded, and a field `bias[i] + weights[i] @ v`. The energy
+is `-v @ weights @ v / 2 - bias @ v`, plus for graded neurons the `rungs` that each has climbed.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from ..design import Coding
+from ..errors import InputError
+from ..formats import Format
+
+MAX_NEURONS = 2048
+TEMPERATURE_FRACTION = 4
+NOISE_FRACTION = 5
+HOLD_BITS = 24
+# The random source is a 64-bit xorshift, whose two halves are added to give a draw.
+XORSHIFT = (13, 7, 17)
+SEED_HIGH = 0x1E3779B9
+WARM_UP = 12
+NOISE = np.rint(-np.log((np.arange(512) + 0.5) / 512) * 2**NOISE_FRACTION).astype(np.int64)
+"""Exponentially distributed, with mean 1, when indexed by a draw's top bits."""
+
+
+class Mode(StrEnum):
+    ASYNC = "async"
+    """In index order, every neuron that lowers the energy moves. With `rungs`, neurons are graded."""
+    SYNC = "sync"
+    """All such neurons flip together."""
+    BOLTZMANN = "boltzmann"
+    """Samples the Boltzmann distribution of the last temperature; gives the final state."""
+    ANNEAL = "anneal"
+    """Seeks the lowest energy with a fresh threshold for every flip; gives the best state seen."""
+
+
+class Outcome(IntEnum):
+    LIMIT = 0
+    """The schedule or the sweep limit ran out."""
+    CONVERGED = 1
+    TWO_CYCLE = 2
+
+
+def check_couplings(weights: np.ndarray, what: str = "weights") -> None:
+    if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.size:
+        raise InputError(f"the {what} must be a square matrix, not of shape {weights.shape}")
+    check_size(len(weights))
+    if not np.isfinite(weights).all():
+        raise InputError(f"the {what} hold NaN or infinite values")
+    if (uneven := np.argwhere(~np.isclose(weights, weights.T, rtol=1e-12, atol=0))).size:
+        i, j = uneven[0]
+        raise InputError(
+            f"the {what} are not symmetric: [{i}, {j}] is {weights[i, j]:g} and [{j}, {i}] is {weights[j, i]:g}; "
+            "use the mean of the matrix and its transpose"
+        )
+
+
+def check_size(neurons: int) -> None:
+    if not 1 <= neurons <= MAX_NEURONS:
+        raise InputError(f"this needs {neurons} neurons, and the Hopfield engine has from 1 to {MAX_NEURONS}")
+
+
+def _none() -> np.ndarray:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class HopfieldDesign:
+    """A deterministic run takes a state as its input; a stochastic one takes a seed and a `hold`.
+
+    `hold` is how many steps (sweeps, for BOLTZMANN) each of the `temperatures` lasts.
+    """
+
+    weights: np.ndarray
+    bias: np.ndarray
+    mode: Mode = Mode.ASYNC
+    rungs: np.ndarray = field(default_factory=_none)
+    """For graded neurons: the field above which a neuron climbs from each level to the next."""
+    temperatures: np.ndarray = field(default_factory=_none)
+    """With TEMPERATURE_FRACTION fraction bits."""
+    replicas: int = 1
+    limit: int = 64
+    """The most sweeps, or synchronous rounds, of a deterministic run."""
+    base: np.ndarray = field(default_factory=_none)
+    """The state whose fields are built in; the input is reached from it by flips. Empty means zeros."""
+    reloadable: bool = False
+    """Whether the hardware accepts any other weights, biases and temperatures of the same widths."""
+    values: tuple[float, float] = (0.0, 1.0)
+    """What the lowest and the highest level stand for."""
+
+    def __post_init__(self) -> None:
+        check_couplings(self.weights)
+        object.__setattr__(self, "mode", Mode(self.mode))
+        rules = {
+            "weights and biases must be integers": self.weights.dtype.kind == self.bias.dtype.kind == "i",
+            "there must be one bias per neuron": self.bias.shape == (self.size,),
+            "no neuron may be connected to itself": not self.weights.diagonal().any(),
+            "only the stochastic modes have temperatures, and they need them": self.stochastic == bool(self.temperatures.size),
+            "temperatures cannot be negative": (self.temperatures >= 0).all(),
+            "graded neurons need the async mode": self.mode is Mode.ASYNC or not self.rungs.size,
+            "rungs must rise, and number at most 255": (np.diff(self.rungs) >= 0).all() and self.top <= 255,
+            "only annealing has several replicas": self.replicas == 1 or (self.replicas > 1 and self.mode is Mode.ANNEAL),
+            "the limit must be at least 1": self.limit >= 1,
+            "a base state suits only fixed, binary neurons": not (self.base.any() and (self.reloadable or self.rungs.size)),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise InputError(rule)
+        if self.energy_format.bits > 62:
+            raise InputError(f"energies would need {self.energy_format.bits} bits and the limit is 62; use fewer bits")
+
+    @property
+    def size(self) -> int:
+        return len(self.weights)
+
+    @property
+    def top(self) -> int:
+        """The highest level."""
+        return max(len(self.rungs), 1)
+
+    @property
+    def stochastic(self) -> bool:
+        return self.mode in (Mode.BOLTZMANN, Mode.ANNEAL)
+
+    @property
+    def start(self) -> np.ndarray:
+        return self.base.astype(np.int64) if self.base.size else np.zeros(self.size, np.int64)
+
+    @cached_property
+    def coin_taps(self) -> np.ndarray:
+        """Per neuron, three bits of the random state whose parity lets it take part in a BOLTZMANN sweep."""
+        taps = itertools.chain(((k, k, k) for k in range(32)), itertools.combinations(range(32), 3))
+        return np.array(list(itertools.islice(taps, self.size)))
+
+    @cached_property
+    def weight_format(self) -> Format:
+        return Format.holding(self.weights.min(), self.weights.max(), signed=True)
+
+    @property
+    def weight_bits(self) -> int:
+        """Not counting low bits that are always zero, which take no memory."""
+        ones = int(np.bitwise_or.reduce(self.weights, axis=None))
+        return self.weight_format.bits - max((ones & -ones).bit_length() - 1, 0)
+
+    @cached_property
+    def field_format(self) -> Format:
+        """Holds any field in any state, less any rung."""
+        if self.reloadable:
+            bias = Format.holding(self.bias.min(), self.bias.max(), signed=True)
+            reach = (self.size - 1) * self.top
+            low, high = bias.low + reach * self.weight_format.low, bias.high + reach * self.weight_format.high
+        else:
+            sums = (side(self.weights, 0).astype(object).sum(axis=1) for side in (np.minimum, np.maximum))
+            low, high = (end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True))
+        rung = int(np.abs(self.rungs).max(initial=0))
+        return Format.holding(low - rung, high + rung, signed=True)
+
+    @property
+    def energy_format(self) -> Format:
+        """Any state is at most `size * top` moves from zero, and no move costs more than a field."""
+        return Format(self.field_format.bits + (self.size * self.top).bit_length())
+
+    @property
+    def output(self) -> Coding:
+        low, high = self.values
+        return Coding(Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low))
+
+    @property
+    def input(self) -> Coding:
+        return Coding.plain(Format(32, signed=False), 2) if self.stochastic else self.output
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A run's clocks, from its input beat to its output beat, in terms of what the run did."""
+
+    fixed: int
+    per_step: int
+    per_row: int
+    per_round: int
+
+    def cycles(self, steps: np.ndarray, rows: np.ndarray, rounds: np.ndarray) -> np.ndarray:
+        return self.fixed + self.per_step * steps + self.per_row * rows + self.per_round * rounds

@@ -1,0 +1,1 @@
+"""Optimisation problems, their files, and their encoding as a Hopfield energy."""

@@ -1,0 +1,74 @@
+"""What the tests share. Each records its outcome beside the job."""
+
+import functools
+import json
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import cocotb
+import numpy as np
+
+from ...golden import archive
+from .. import vectors
+from ..driver import CoreDriver, Mismatch
+from ..job import JOB_VARIABLE, Job
+
+LONG_STALL = 1000
+
+
+class Bench:
+    """One test's driver, random numbers and scoreboard."""
+
+    def __init__(self, dut: Any, job: Job, name: str) -> None:
+        self.job, self.build = job, job.build
+        self.rng = np.random.default_rng([job.seed, *name.encode()])
+        patience = 10 * job.clocks + job.build.longest + 2 * LONG_STALL
+        self.core = CoreDriver(dut, (self.build.input, self.build.output), patience)
+        self.samples = 0
+        self.faults: list[str] = []
+
+    def pick(self, count: int) -> np.ndarray:
+        return vectors.mixed(self.build.design, self.job.rows, count, self.rng)
+
+    async def expect(self, codes: np.ndarray) -> list[int]:
+        clocks = await self.core.expect(self.build.evaluate(codes), self.samples)
+        self.samples += len(codes)
+        return clocks
+
+    async def check(self, codes: np.ndarray) -> list[int]:
+        self.core.send(codes)
+        return await self.expect(codes)
+
+
+def require(what: str, simulated: int, expected: int) -> None:
+    if simulated != expected:
+        raise Mismatch(f"{what} is {simulated} in the Verilog, and should be {expected}")
+
+
+def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
+    """Makes a cocotb test that starts from reset, and demands that nothing is left over at its end."""
+
+    @functools.wraps(body)
+    async def test(dut: Any) -> None:
+        path = Path(os.environ[JOB_VARIABLE])
+        outcomes = path.with_name("outcomes.jsonl")
+        bench = Bench(dut, archive.load(path, Job), body.__name__)
+        try:
+            await bench.core.reset(2)
+            if bench.job.weights.size and not outcomes.exists():  # the first test; memories keep their contents after it
+                await bench.core.load(bench.job.weights.tobytes())
+            await body(bench)
+            await bench.core.idle(bench.job.clocks)
+            if not bench.core.sink.empty() or not bench.core.sink.idle():
+                raise Mismatch("the core gave more output than it was asked for")
+            if not bench.samples:
+                raise Mismatch("no sample was checked")
+        except Mismatch as error:
+            bench.faults.append(str(error))
+        with open(outcomes, "a") as file:
+            print(json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}), file=file)
+        assert not bench.faults, bench.faults[0]
+
+    return cocotb.test()(test)

@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import small_network
+
+import neuroloom
+from neuroloom import CheckFailed, Directory, InputError
+from neuroloom.boards.catalogue import BOARDS
+from neuroloom.flow import synthesis
+
+
+def assert_netlist_is_golden(folder, rows):
+    netlist, golden = (neuroloom.run(folder, rows, on=on).outputs for on in ("netlist", "golden"))
+    assert np.array_equal(netlist, golden)
+
+
+@pytest.mark.parametrize(("board", "bits", "dsps"), [("icebreaker", 16, 4), ("ulx3s", 18, 4)])
+def test_full_width_multipliers_and_deep_roms(tmp_path, rows, board, bits, dsps):
+    network = small_network((6, 70, 12, 2), ("relu", "relu", "linear"))
+    neuroloom.build(network, rows, tmp_path, bits=bits, lanes=4, board=board)
+    assert_netlist_is_golden(tmp_path, rows[:12] * 2)
+    assert synthesis.netlist_of(Directory(tmp_path)).resources.dsp == dsps
+
+
+@pytest.mark.parametrize("board", BOARDS)
+@pytest.mark.parametrize("bits", [19, 38])
+def test_operands_wider_than_the_dsp_are_refused(tmp_path, rows, board, bits):
+    with pytest.raises((CheckFailed, InputError), match="--bits"):
+        neuroloom.build(small_network(), rows, tmp_path, bits=bits, board=board)
+
+
+def test_ulx3s_bitstream(tmp_path, rows):
+    neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=2, board="ulx3s", output="class")
+    entry = neuroloom.synth(tmp_path)
+    assert b"LFE5U-85F" in (tmp_path / entry["bitstream"]).read_bytes()[:100]
+    assert entry["dsp"] == 2 and entry["fmax_mhz"] >= entry["clock_mhz"] >= 120
+    with pytest.raises(InputError, match="build again with --board icebreaker"):
+        neuroloom.synth(tmp_path, board="icebreaker")
+
+
+def test_a_miscompiled_netlist_gives_no_bitstream(tmp_path, rows, monkeypatch):
+    neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=4, board="icebreaker")
+    with pytest.raises(CheckFailed, match="at most 50 MHz"):
+        neuroloom.synth(tmp_path, clock=60)
+    good = synthesis.netlist_of(Directory(tmp_path))
+    # What `synth_ice40 -dsp` does to a hand-placed block.
+    bad = replace(good, rtlil=good.rtlil.replace(b"MODE_8x8 1'1", b"MODE_8x8 1'0"))
+    monkeypatch.setattr(synthesis, "netlist_of", lambda *_: bad)
+    with pytest.raises(CheckFailed, match="netlist differs from the golden model"):
+        neuroloom.synth(tmp_path)
+    assert not list(tmp_path.glob("*.bin"))
+
+
+def test_portable_verilog_survives_a_stock_synthesis_script(built, rows, monkeypatch):
+    """Users run plain `synth_ice40 -dsp`, which can corrupt both products and partly used ROMs."""
+    family = type(BOARDS["icebreaker"].family)
+    monkeypatch.setattr(family, "synthesis", lambda self, platform, top, infer: f"synth_ice40 -dsp -top {top}")
+    assert b"SB_" not in Directory(built).verilog
+    build = Directory(built).build
+    netlist = synthesis.netlist_of(Directory(built), "icebreaker")
+    assert netlist.resources.dsp > 0 and netlist.resources.bram > 0
+    codes = build.design.input.encode(rows[:40])
+    outputs = build.design.output.decode(netlist.simulate((build.input, build.output), 999)(codes))
+    assert np.array_equal(outputs, neuroloom.run(built, rows[:40]).outputs)
+
+
+def test_a_design_that_does_not_fit_names_a_setting_that_does(tmp_path):
+    network, rows = small_network((160, 90, 4), ("relu", "linear")), np.random.default_rng(0).normal(size=(60, 160))
+    with pytest.raises(CheckFailed, match=r"make 8 products.*--lanes 8"):
+        neuroloom.build(small_network(), rows[:, :6], tmp_path, bits=12, lanes=16, board="icebreaker")
+    with pytest.raises(CheckFailed, match=r"block RAMs.*--bits (\d+)") as failure:
+        neuroloom.build(network, rows, tmp_path, bits=8, board="icebreaker")
+    bits = int(str(failure.value).split("--bits ")[1].split(",")[0])
+    assert neuroloom.build(network, rows, tmp_path, bits=bits, board="icebreaker")["layers"][0]["weight_bits"] == bits
