@@ -36,7 +36,7 @@ class Ecp5(Family):
     cell_models = "read_verilog -defer +/ecp5/cells_sim.v"
 
     def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
-        return f"synth_ecp5 -top {top}" + " -nodsp" * (not infer_dsps)
+        return f"synth_ecp5 -nowidelut -top {top}" + " -nodsp" * (not infer_dsps)
 
     def route_arguments(self, platform: Any, stem: str) -> list[str]:
         series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")

@@ -12,7 +12,7 @@ from .family import Board
 from .fitting import LINK_BLOCKS, count_blocks
 
 # Wider engines fit a large part, but their broadcasts cost clock rate and they take many minutes to route.
-_MOST_LANES, _MOST_PORTABLE_LANES = 256, 128
+_MOST_LANES, _MOST_PORTABLE_LANES = 400, 128
 _ROUTABLE = 0.8
 _LINK_CELLS = 600
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import jinja2
 
 from ..golden.ports import Port
-from ..sim.gate_core import GateCore
-from ..sim.gates import GateSimulator, expand
+from ..sim.compiled.core import CompiledCore
+from ..sim.compiled.machine import Machine
 from ..sim.tools import cache_folder, digest, yosys
 from .family import Board, Resources
 
@@ -27,13 +27,12 @@ class Netlist:
     rtlil: bytes
     resources: Resources
 
-    def simulate(self, ports: tuple[Port, Port], patience: int) -> GateCore:
-        log.info("Reading the netlist")
+    def simulate(self, ports: tuple[Port, Port], patience: int) -> CompiledCore:
         family = type(self.board.family).__name__.lower()
         templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).with_name("models")))
         sources = {"core.il": self.rtlil, "models.v": templates.get_template(f"{family}.v.j2").render().encode()}
         read = f"{self.board.family.cell_models}; read_verilog -defer -overwrite -icells models.v; read_rtlil core.il"
-        return GateCore(GateSimulator(expand(sources, read, self.top)), ports, patience)
+        return CompiledCore(Machine(sources, read, self.top), ports, patience)
 
 
 def count_cells(folder: Path, board: Board) -> Resources:

@@ -37,7 +37,7 @@ def open_backend(directory: Directory, on: str, port: str | None = None) -> Iter
     if on == "golden":
         yield build.evaluate
     elif on == "rtl":
-        from ..sim.compiled import CompiledCore
+        from ..sim.compiled.core import CompiledCore
 
         yield loaded(directory, CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory)))
     elif on == "netlist":

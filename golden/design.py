@@ -66,7 +66,9 @@ class Winner:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`reduction(transfer((weights @ x + bias) >> shift))`, where `x` joins the `sources` end to end.
+    """`reduction(transfer((weights @ x * gain + bias) >> shift))`, where `x` joins the `sources` end to end.
+
+    Only a layer that keeps another tool's scales needs a `gain`, which is positive.
 
     `lossy[0]` and `lossy[1]` mark the neurons for which clamping at `low` or `high` departs from the
     float network (a ReLU's clamp at zero does not). They only feed saturation counts.
@@ -80,6 +82,11 @@ class Layer:
     transfer: Transfer
     reduction: Softmax | Winner | None = None
     lossy: np.ndarray | None = None
+    gain: np.ndarray | None = None
+
+    @property
+    def gains(self) -> np.ndarray:
+        return np.ones(self.neurons, np.int64) if self.gain is None else self.gain
 
     @property
     def neurons(self) -> int:
@@ -110,6 +117,12 @@ class Coding:
     format: Format
     scale: np.ndarray
     offset: np.ndarray
+    limits: tuple[int, int] | None = None
+    """The least and greatest code, if they are not those of the format."""
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.limits or (self.format.low, self.format.high)
 
     @classmethod
     def plain(cls, fmt: Format, count: int) -> "Coding":
@@ -125,7 +138,7 @@ class Coding:
             return np.rint((values - self.offset) / self.scale)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(self.nearest(values), self.format.low, self.format.high).astype(np.int64)
+        return np.clip(self.nearest(values), *self.ends).astype(np.int64)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         return codes * self.scale + self.offset
@@ -157,6 +170,10 @@ class Bounds:
     def plus(self, constants: np.ndarray) -> "Bounds":
         return Bounds(self.low + constants.astype(object), self.high + constants.astype(object))
 
+    def biased(self, layer: Layer) -> "Bounds":
+        """The range just before the layer's shift."""
+        return Bounds(self.low * layer.gains.astype(object), self.high * layer.gains.astype(object)).plus(layer.bias)
+
     @property
     def format(self) -> Format:
         return Format.holding(self.low.min(), self.high.max(), signed=True)
@@ -181,7 +198,7 @@ class Design:
         if layer.weights.shape[1] != sum(size for size, _ in sources):
             raise InputError(f"layer {layer.name!r}: its weights do not match the size of its sources")
         bounds = Bounds.of(layer.weights, sources)
-        bits = max(bounds.format.bits, bounds.plus(layer.bias).format.bits) - min(int(layer.shift.min()), 0)
+        bits = max(bounds.format.bits, bounds.biased(layer).format.bits) - min(int(layer.shift.min()), 0)
         bits = max(bits, int(layer.shift.max()))
         if bits > MAX_SUM_BITS:
             raise InputError(

@@ -32,7 +32,8 @@ class LayerModel:
         self._weights = layer.weights.T.astype(
             np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64
         )
-        biased = max(bits, bounds.plus(layer.bias).format.bits) - min(int(layer.shift.min()), 0)
+        biased = max(bits, bounds.biased(layer).format.bits) - min(int(layer.shift.min()), 0)
+        biased += layer.gain is not None  # the product alone may be larger than it is with the bias
         clamp = max(-layer.transfer.low, layer.transfer.high).bit_length()
         self._integers = np.int32 if max(biased, int(layer.shift.max()), clamp) <= 30 else np.int64
         self._bias = layer.bias.astype(self._integers)
@@ -43,6 +44,8 @@ class LayerModel:
             [values[source] for source in layer.sources], axis=1, dtype=self._weights.dtype
         )
         sums = (operands @ self._weights).astype(self._integers)
+        if layer.gain is not None:
+            sums *= layer.gain.astype(self._integers)
         sums += self._bias
         rounded = arithmetic.shift_round(sums, layer.shift, layer.transfer.rounding)
         outputs = activated = arithmetic.clamp_and_look_up(layer.transfer, rounded)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .errors import InputError
 from .functions import Function, softmax
+from .grid import Grid
 
 OUTPUTS = ("values", "scores", "class")
 
@@ -16,7 +17,8 @@ OUTPUTS = ("values", "scores", "class")
 class Dense:
     """`reduction(function(weights @ x + bias))`, where `x` joins the `sources` end to end.
 
-    `weights` has one row per neuron. `reduction` is None, "softmax" or "winner".
+    `weights` has one row per neuron. `reduction` is None, "softmax" or "winner". A layer that
+    arrives quantised has `exact` weights, which must be kept, or a `grid` that its outputs snap to.
     """
 
     name: str
@@ -25,6 +27,8 @@ class Dense:
     bias: np.ndarray
     function: Function = field(default_factory=Function)
     reduction: str | None = None
+    exact: bool = False
+    grid: Grid | None = None
 
     def __post_init__(self) -> None:
         if not self.weights.size:
@@ -43,7 +47,8 @@ class Dense:
         activated = self.function(sums)
         if self.reduction == "winner":
             return activated.argmax(axis=1, keepdims=True).astype(np.float64)
-        return softmax(activated) if self.reduction == "softmax" else activated
+        activated = softmax(activated) if self.reduction == "softmax" else activated
+        return self.grid(activated) if self.grid else activated
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +66,11 @@ class Network:
     shift: np.ndarray
     classes: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    input_grid: Grid | None = None
+
+    @property
+    def arrives_quantised(self) -> bool:
+        return self.input_grid is not None or any(layer.exact or layer.grid for layer in self.layers)
 
     def size(self, value: int) -> int:
         return self.layers[value - 1].size if value else self.input_count
@@ -78,6 +88,8 @@ class Network:
         values, sums = [np.asarray(rows, np.float64)], []
         if values[0].ndim != 2 or values[0].shape[1] != self.input_count:
             raise InputError(f"expected rows of {self.input_count} inputs, not shape {values[0].shape}")
+        if self.input_grid:
+            values[0] = self.input_grid(values[0])
         for layer in self.layers:
             sums.append(layer.sums(values))
             values.append(layer.outputs(sums[-1]))
@@ -97,7 +109,7 @@ class Network:
             return self._with_winner()
         reduced = np.concatenate([[bool(self.layers[h - 1].reduction)] * self.size(h) for h in self.heads])
         layers = tuple(
-            replace(layer, reduction=None) if index in self.heads else layer
+            replace(layer, reduction=None, grid=None) if index in self.heads and layer.reduction else layer
             for index, layer in enumerate(self.layers, 1)
         )
         if self.picks_winner:
@@ -116,9 +128,9 @@ class Network:
                 raise InputError(f"a single {last.function.kind} output has no classes; use --output values")
             # One output stands for two classes, parted where its sum is zero.
             weights = np.vstack([0 * last.weights, last.weights])
-            last = replace(last, weights=weights, bias=np.append(0, last.bias), function=Function())
-        elif last.function.keeps_order and np.ptp(self.gain) == np.ptp(self.shift) == 0 < self.gain[0]:
-            last = replace(last, function=Function())
+            last = replace(last, weights=weights, bias=np.append(0, last.bias), function=Function(), grid=None)
+        elif (last.reduction or not last.grid) and last.function.keeps_order and np.ptp(self.gain) == np.ptp(self.shift) == 0 < self.gain[0]:
+            last = replace(last, function=Function(), grid=None)
         else:
             layers.append(last)
             last = Dense("class", (len(layers),), np.diag(self.gain), self.shift)

@@ -73,8 +73,8 @@ class Port:
             "per_beat": self.per_beat,
             "lane_bits": self.lane_bits,
             "signed": self.format.signed,
-            "min_code": self.format.low,
-            "max_code": self.format.high,
+            "min_code": coding.ends[0],
+            "max_code": coding.ends[1],
             "scale": coding.scale.tolist(),
             "offset": coding.offset.tolist(),
         }

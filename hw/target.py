@@ -1,12 +1,15 @@
 """What a technology offers the datapaths: its multipliers, and how it builds memories."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Const, Module, Shape, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -128,10 +131,26 @@ class Target:
         m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
         return delay(m, port.data, self.read_latency(memory.depth, writable=True) - 1, "word")
 
-    def rom(self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any = 1) -> Any:
+    def rom(
+        self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any = 1, writes: Any = None
+    ) -> Any:
         """The entry of `words` at `address`, `read_latency(len(words))` clocks later, viewed as `layout`."""
-        word = self.bare_rom(m, name, layout, words, address, enable)
-        return delay(m, word, self.read_latency(len(words)) - 1, f"{name}_word")
+        slow = self.read_latency(len(words), writes is not None) > 1
+        sections = _sections(len(words)) if slow and not self.fills_blocks else [(0, len(words))]
+        if len(sections) == 1:
+            return delay(m, self.bare_rom(m, name, layout, words, address, enable, writes), slow, f"{name}_word")
+        # The synthesiser would join the sections with a multiplexer straight after the blocks, which is too slow.
+        entry, parts = Signal(layout, name=f"{name}_word"), []
+        for start, size in sections:
+            bits, own = size.bit_length() - 1, None
+            if writes is not None:
+                own = SimpleNamespace(en=writes.en & (writes.addr[bits:] == start >> bits), addr=writes.addr[:bits], data=writes.data)
+            here = address[bits:] == start >> bits
+            padded = [*words[start : start + size], *[words[start]] * (start + size - len(words))]
+            word = self.bare_rom(m, f"{name}{len(parts)}", len(Value.cast(entry)), padded, address[:bits], enable, own)
+            parts.append(register(m, Mux(register(m, here, "section"), word, 0), "section_word"))
+        m.d.comb += entry.eq(reduce(operator.or_, parts))
+        return entry
 
     def bare_rom(
         self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any, writes: Any = None
@@ -160,6 +179,17 @@ class Target:
                 m.d.comb += [write.en.eq(writes.en), write.addr.eq(writes.addr), write.data.eq(Cat(writes.data[k] for k in kept))]
         m.d.comb += entry.eq(Cat(stored.get(columns[k], Const(int(bits[0, k]), 1)) for k in range(width)))
         return entry
+
+
+def _sections(depth: int) -> list[tuple[int, int]]:
+    """(start, size) in falling powers of two, each of which an 18-kbit block takes in one of its shapes."""
+    sections, start = [], 0
+    while start < depth:
+        left = depth - start
+        size = next((size for size in (2048, 1024) if left > size - 512), 1 << (left - 1).bit_length())
+        sections.append((start, size))
+        start += size
+    return sections
 
 
 def _to_bits(words: Sequence[int], width: int) -> np.ndarray:

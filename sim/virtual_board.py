@@ -1,6 +1,5 @@
 """The simulated board-level design, behind a pseudo-terminal that looks like its serial port."""
 
-import ctypes
 import os
 import select
 import threading
@@ -8,11 +7,14 @@ import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from typing import Any
+
+import numba
 import numpy as np
 
 from ..hw.link.bridge import Bridge
 from ..hw.verilog import to_verilog
-from .compiled import compile_library, create_instance, pointer
+from .compiled.machine import Machine
 
 DIVISOR = 8  # clocks per bit; a real board's would only make the simulation slower
 _IDLE_FRAMES = 32
@@ -20,23 +22,47 @@ _IDLE_FRAMES = 32
 Noise = Callable[[bytes], bytes]
 
 
+@numba.njit(cache=True, nogil=True)
+def _wiggle(step: Any, state: np.ndarray, rx: int, tx: int, bits: np.ndarray, receiver: np.ndarray) -> np.ndarray:
+    """Holds each of `bits` on `rx` for a bit time, and returns the bytes seen on `tx`.
+
+    `receiver` carries the clocks into the byte under way (-1 if none) and its bits from call to call.
+    """
+    received, count = np.zeros(len(bits) // 10 + 2, np.uint8), 0
+    for bit in bits:
+        state[rx] = bit
+        for _ in range(DIVISOR):
+            step(state.ctypes.data)
+            if receiver[0] < 0 and state[tx]:
+                continue
+            receiver[0] += 1
+            if receiver[0] % DIVISOR == DIVISOR // 2:
+                receiver[1] = receiver[1] >> 1 | np.int64(state[tx]) << 9
+                if receiver[0] // DIVISOR == 9:
+                    received[count], receiver[0] = receiver[1] >> 1 & 0xFF, -1
+                    count += state[tx]
+    return received[:count]
+
+
 class _Pins:
-    def __init__(self, library: ctypes.CDLL) -> None:
-        self._library, self._instance = library, create_instance(self, library)
-        library.exchange.restype = ctypes.c_int64
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._receiver = machine, np.array([-1, 0])
+        machine.state[machine.ports["rx"]] = 1
+        machine.reset(4)
+        self.exchange(b"")  # compiles the loop before a host starts to wait
 
     def exchange(self, data: bytes) -> bytes:
-        frames = max(len(data), _IDLE_FRAMES)
-        out = np.zeros(frames + 2, np.uint8)
-        count, frames_, divisor = map(ctypes.c_int64, (len(data), frames, DIVISOR))
-        return out[: self._library.exchange(self._instance, data, count, pointer(out), frames_, divisor)].tobytes()
+        frames, machine = np.ones((max(len(data), _IDLE_FRAMES), 10), np.uint8), self._machine
+        frames[: len(data), 0] = 0
+        frames[: len(data), 1:9] = np.unpackbits(np.frombuffer(data, np.uint8)[:, None], axis=1, bitorder="little")
+        return _wiggle(machine.step, machine.state, machine.ports["rx"], machine.ports["tx"], frames.ravel(), self._receiver).tobytes()
 
 
 @contextmanager
 def virtual_board(verilog: bytes, bridge: Callable[[int], Bridge], noise: Noise = bytes) -> Iterator[str]:
     """Yields the name of a serial device. `noise` may damage the bytes that pass in either direction."""
     sources = {"core.v": verilog, "link.v": to_verilog(bridge(DIVISOR), "board__link").encode()}
-    pins = _Pins(compile_library(sources, "read_verilog -nosynthesis core.v link.v", "board__link", "uart_shim.cpp"))
+    pins = _Pins(Machine(sources, "read_verilog -nosynthesis core.v link.v", "board__link"))
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     stop = threading.Event()

@@ -38,20 +38,23 @@ def random_design(rng):
     """A graph with skip connections, sparse blocks, mixed formats and one or more heads."""
     formats, sizes = [Format(int(rng.integers(1, 11)), bool(rng.integers(2)))], [int(rng.integers(1, 20))]
     hidden, heads, layers = int(rng.integers(0, 4)), int(rng.choice([1, 1, 2, 3])), []
+    scaled, ternary = rng.random(2) < 0.25
     for index in range(hidden + heads):
         newest = min(index, hidden)
         sources = tuple(sorted({newest, int(rng.integers(newest + 1))} if rng.random() < 0.3 else {newest}))
         neurons, count, top = int(rng.integers(1, 14)), sum(sizes[s] for s in sources), 1 << int(rng.integers(0, 9))
-        weights = rng.integers(-top, top, (neurons, count))
+        weights = rng.integers(-1, 2, (neurons, count)) if ternary else rng.integers(-top, top, (neurons, count))
         if rng.random() < 0.3:
             weights[: neurons // 2, rng.integers(count) :] = 0
         transfer, reduction = random_transfer(rng), None
-        reach = top.bit_length() + max(formats[s].bits for s in sources)
+        reach = (1 if ternary else top.bit_length()) + max(formats[s].bits for s in sources)
         shift = reach - (transfer.high - transfer.low).bit_length() + rng.integers(-2, rng.choice([-1, 4]), neurons)
         if index >= hidden:
             reduction = [None, None, Winner(), fit_softmax(0.05, int(rng.integers(2, 11)), neurons)][rng.integers(4)]
+        gain = rng.integers(1, 64, neurons) if scaled else None
+        shift += 5 * scaled
         bias = rng.integers(-(1 << reach), 1 << reach, neurons) // 4
-        layers.append(Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction))
+        layers.append(Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction, gain=gain))
         formats.append(layers[-1].format)
         sizes.append(layers[-1].size)
     union = Format.holding(min(f.low for f in formats[-heads:]), max(f.high for f in formats[-heads:]))

@@ -60,7 +60,7 @@ def _next(state: np.uint64) -> np.uint64:
 def _seeded(seed: int) -> np.uint64:
     state = np.uint64(SEED_HIGH) << _HALF | np.uint64(seed)
     for _ in range(WARM_UP):
-        state = _next(state)
+        state = _next(state) ^ np.uint64(_draw(state))  # the sum's carries part seeds that are alike
     return state
 
 

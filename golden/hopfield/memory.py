@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..formats import Format
+from ..formats import Format, Rounding
+from ..grid import Grid
 from .design import HopfieldDesign, Mode, check_couplings, check_size
 
 RULES = ("projection", "storkey", "hebb")
@@ -82,12 +83,12 @@ class Memory:
                 break
         return spins
 
-    def quantise(self, bits: int, reloadable: bool = False) -> HopfieldDesign:
+    def quantise(self, bits: int, reloadable: bool = False, rounding: Rounding = Rounding.HALF_EVEN) -> HopfieldDesign:
         """Rounds the weights to `bits`, at the step that best keeps the stored patterns' fields."""
         fmt, spins = Format(bits), 2.0 * self.patterns - 1
         peak = np.abs(self.weights).max() or 1.0
         steps = peak / max(fmt.high, 1) * np.linspace(1, 0.3, 15)
-        trials = [np.clip(np.rint(self.weights / step), -fmt.high, fmt.high) for step in steps]
+        trials = [Grid.of(step, 0, -fmt.high, fmt.high, rounding).codes(self.weights) for step in steps]
         misfits = [np.square(w * step - self.weights).sum() + np.square(spins @ (w * step - self.weights)).mean(axis=0).sum() for w, step in zip(trials, steps, strict=True)]
         best = int(np.argmin(misfits))
         weights, graded = np.triu(trials[best]).astype(np.int64), self.update == "continuous"

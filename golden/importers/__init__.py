@@ -31,8 +31,12 @@ def load_model(model: Any) -> Network | Memory:
         from .keras_graph import read_keras
 
         return read_keras(path)
+    if suffix == ".tflite":
+        from .tflite_graph import read_tflite
+
+        return read_tflite(path)
     if suffix == ".npz":
         return archive.load(path, Network, Memory)
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, which can run code when opened; export the model to ONNX")
-    raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json or .npz")
+    raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json, .tflite or .npz")

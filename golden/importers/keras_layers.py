@@ -9,6 +9,7 @@ import numpy as np
 
 from ..functions import Function
 from .keras_files import Config
+from .qkeras import is_quantiser, quantise_array, quantise_tensor
 from .tracer import Tensor, Tracer, Unsupported, concatenate
 
 _PASS_THROUGH = {
@@ -32,12 +33,15 @@ def call_layer(tracer: Tracer, layer: Config, inputs: list[Tensor]) -> Tensor:
     match layer["class_name"]:
         case kind if kind in _PASS_THROUGH:
             return x
-        case "Dense":
+        case "Dense" | "QDense":
             if config.get("quantization_config") or len(weights) > 2:
                 raise Unsupported("its weights are quantised; export the float model")
-            sums = tracer.matmul(x, weights[0], name)
-            return _activate(tracer, sums + weights[1] if config.get("use_bias", True) else sums, config)
-        case "Activation":
+            kernel = config.get("kernel_quantizer")
+            sums = tracer.matmul(x, quantise_array(weights[0], kernel), name, exact=kernel is not None)
+            if config.get("use_bias", True):
+                sums += quantise_array(weights[1], config.get("bias_quantizer"))
+            return _activate(tracer, sums, config)
+        case "Activation" | "QActivation":
             return _activate(tracer, x, config)
         case "Softmax":
             return _softmax(tracer, x, config.get("axis", -1), name)
@@ -117,6 +121,8 @@ def _softmax(tracer: Tracer, x: Tensor, axis: int | list[int], name: str) -> Ten
 
 def _activate(tracer: Tracer, x: Tensor, config: Config) -> Tensor:
     activation = config.get("activation") or "linear"
+    if is_quantiser(activation):
+        return quantise_tensor(tracer, x, activation, config["name"])
     if isinstance(activation, dict):
         if isinstance(activation["config"], dict):  # a layer given as the activation
             return call_layer(tracer, activation | {"config": {"name": ""} | activation["config"]}, [x])

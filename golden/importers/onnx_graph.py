@@ -11,9 +11,11 @@ from onnx import helper, numpy_helper
 from ..errors import InputError
 from ..network import Network
 from .onnx_operators import OPERATORS, Label, Node
+from .onnx_quantisers import QONNX_DOMAINS, QUANTISERS, Pending, clip_pending
 from .tracer import Tensor, Tracer, Unsupported
 
-_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", *QONNX_DOMAINS)
+_OPERATORS = OPERATORS | QUANTISERS
 
 
 def read_onnx(path: Path) -> Network:
@@ -34,11 +36,17 @@ def read_onnx(path: Path) -> Network:
     for proto in _live_nodes(graph):
         name = proto.name or proto.output[0]
         try:
-            if proto.domain not in _STANDARD_DOMAINS or proto.op_type not in OPERATORS:
+            if proto.domain not in _DOMAINS or proto.op_type not in _OPERATORS:
                 raise Unsupported("neuroloom builds dense layers and element-wise activations")
             node = Node(name, _attributes(proto), len(proto.output), opset, batch[0], tracer, classes)
+            arguments = [values[given] if given else None for given in proto.input]
+            operate = _OPERATORS[proto.op_type]
+            if any(isinstance(argument, Pending) for argument in arguments) and proto.op_type != "DequantizeLinear":
+                if proto.op_type != "Clip":
+                    raise Unsupported("it works on integer codes; export QuantizeLinear and DequantizeLinear in pairs")
+                operate = clip_pending
             with np.errstate(all="ignore"):  # a layer refuses non-finite weights by name
-                result = OPERATORS[proto.op_type](node, *(values[i] if i else None for i in proto.input))
+                result = operate(node, *arguments)
         except InputError:
             raise
         except Unsupported as error:

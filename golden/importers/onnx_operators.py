@@ -14,6 +14,10 @@ from ..functions import Function
 from .tracer import Tensor, Tracer, Unsupported, concatenate
 
 
+class Exact(np.ndarray):
+    """Weights that arrived quantised. The mark survives transposing and reshaping."""
+
+
 @dataclass(frozen=True)
 class Label:
     """The class picked from `scores`."""
@@ -33,14 +37,14 @@ class Node:
 
     def get(self, name: str, default: Any = None, given: Any = None) -> Any:
         """A setting that is an attribute in old opsets and an input in new ones."""
-        return self.attributes.get(name, default) if given is None else _constant(given).tolist()
+        return self.attributes.get(name, default) if given is None else constant(given).tolist()
 
     def apply(self, x: Any, kind: str, *parameters: float) -> Any:
         function = Function(kind, tuple(map(float, parameters)))
         return self.tracer.apply(function, x, self.name) if isinstance(x, Tensor) else function(x)
 
 
-def _constant(value: Any) -> np.ndarray:
+def constant(value: Any) -> np.ndarray:
     if isinstance(value, Tensor | Label):
         raise Unsupported("it needs a constant where the model has a computed tensor")
     return np.asarray(value)
@@ -70,8 +74,8 @@ def _divide(a: Any, b: Any) -> Any:
 def _matmul(node: Node, a: Any, b: Any) -> Any:
     if isinstance(a, Tensor):
         if len(b.shape) == 1:
-            return _matmul(node, a, _constant(b)[:, None]).rearrange(lambda x: x[..., 0])
-        return node.tracer.matmul(a, _constant(b).reshape(b.shape[-2:]), node.name)
+            return _matmul(node, a, constant(b)[:, None]).rearrange(lambda x: x[..., 0])
+        return node.tracer.matmul(a, constant(b).reshape(b.shape[-2:]), node.name, isinstance(b, Exact))
     if not isinstance(b, Tensor):
         return a @ b
     flip = (lambda x: x.swapaxes(-1, -2)) if len(b.shape) > 1 else (lambda x: x)
@@ -87,12 +91,12 @@ def _gemm(node: Node, a: Any, b: Any, c: Any = None) -> Any:
 
 
 def _conv(node: Node, x: Tensor, kernel: Any, bias: Any = None) -> Tensor:
-    kernel = _constant(kernel)
+    exact, kernel = isinstance(kernel, Exact), constant(kernel)
     padded = any(node.get("pads", ())) or node.get("auto_pad", "").startswith("SAME")
     covers = kernel.shape[1:] == x.shape[1:] and (not padded or max(kernel.shape[2:]) == 1)
     if not covers or any(node.get("pads", ())):
         raise Unsupported("a kernel must cover its whole input; real convolutions have no hardware yet")
-    sums = node.tracer.matmul(x.rearrange(lambda t: t.reshape(1, -1)), kernel.reshape(len(kernel), -1).T, node.name)
+    sums = node.tracer.matmul(x.rearrange(lambda t: t.reshape(1, -1)), kernel.reshape(len(kernel), -1).T, node.name, exact)
     sums = sums if bias is None else sums + bias
     return sums.rearrange(lambda t: t.reshape(t.shape + (1,) * (kernel.ndim - 2)))
 
@@ -101,7 +105,7 @@ def _batch_norm(node: Node, x: Tensor, *statistics: Any) -> Tensor:
     if node.get("training_mode"):
         raise Unsupported("it is in training mode; export the model for inference")
     spare = (1,) * (len(x.shape) - 2)
-    gain, centre, mean, variance = (_constant(s).astype(np.float64).reshape(-1, *spare) for s in statistics)
+    gain, centre, mean, variance = (constant(s).astype(np.float64).reshape(-1, *spare) for s in statistics)
     return (x - mean) * (gain / np.sqrt(variance + node.get("epsilon", 1e-5))) + centre
 
 
@@ -163,13 +167,13 @@ def _limit(upper: bool) -> Callable[..., Any]:
 
 
 def _single(values: Any) -> float:
-    if np.ptp(_constant(values)):
+    if np.ptp(constant(values)):
         raise Unsupported("it has a different constant for each element")
     return float(np.ravel(values)[0])
 
 
 def _prelu(node: Node, x: Tensor, slope: Any) -> Tensor:
-    return node.tracer.leaky(x, _constant(slope), node.name)
+    return node.tracer.leaky(x, constant(slope), node.name)
 
 
 def _require_whole_sample(x: Tensor, span: int) -> None:
@@ -192,9 +196,9 @@ def _argmax(node: Node, x: Tensor) -> Label:
 
 def _pick(node: Node, x: Any, indices: Any, axis: int) -> Any:
     if isinstance(indices, Label):
-        node.classes[:] = _constant(x).ravel().tolist()
+        node.classes[:] = constant(x).ravel().tolist()
         return indices
-    return _move(x, lambda t: t.take(_constant(indices), axis))
+    return _move(x, lambda t: t.take(constant(indices), axis))
 
 
 def _note_classes(node: Node, x: Any) -> Any:
@@ -237,8 +241,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Neg": lambda node, x: -x,
     "Sum": lambda node, *parts: reduce(operator.add, parts),
     "Mean": lambda node, *parts: reduce(operator.add, parts) / len(parts),
-    "Pow": lambda node, a, b: _constant(a) ** _constant(b),
-    "Sqrt": lambda node, x: np.sqrt(_constant(x)),
+    "Pow": lambda node, a, b: constant(a) ** constant(b),
+    "Sqrt": lambda node, x: np.sqrt(constant(x)),
     "Reciprocal": lambda node, x: 1 / x,
     "MatMul": _matmul,
     "Gemm": _gemm,

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..functions import Function
+from ..grid import Grid
 from ..network import Dense, Network
 
 MAX_WEIGHTS = 1 << 24
@@ -32,6 +33,8 @@ class Tensor:
     constant: np.ndarray
     origin: str = ""
     """The name of the last weighted sum on the way here, which the next layer takes."""
+    exact: bool = False
+    """Whether that sum's weights arrived quantised."""
 
     __array_ufunc__ = None  # so that `array + tensor` comes here
 
@@ -42,7 +45,7 @@ class Tensor:
     def rearrange(self, move: Callable[[np.ndarray], np.ndarray]) -> "Tensor":
         """Applies a numpy function that only moves or picks elements."""
         places = np.asarray(move(np.arange(self.constant.size).reshape(self.shape)))
-        return Tensor(self.terms[places.ravel()], self.constant.ravel()[places], self.origin)
+        return replace(self, terms=self.terms[places.ravel()], constant=self.constant.ravel()[places])
 
     def _spread(self, shape: tuple[int, ...]) -> "Tensor":
         return self.rearrange(lambda places: np.broadcast_to(places, np.broadcast_shapes(self.shape, shape)))
@@ -50,7 +53,7 @@ class Tensor:
     def __add__(self, other: "Tensor | ArrayLike") -> "Tensor":
         if isinstance(other, Tensor):
             left, right = self._spread(other.shape), other._spread(self.shape)
-            return Tensor(left.terms + right.terms, left.constant + right.constant, left.origin or right.origin)
+            return Tensor(left.terms + right.terms, left.constant + right.constant, left.origin or right.origin, left.exact or right.exact)
         spread = self._spread(np.shape(other))
         return replace(spread, constant=spread.constant + np.asarray(other, np.float64))
 
@@ -61,7 +64,7 @@ class Tensor:
         gain = np.broadcast_to(np.asarray(other, np.float64), spread.shape)
         terms = spread.terms.copy()
         terms.data *= np.repeat(gain.ravel(), np.diff(terms.indptr))
-        return Tensor(terms, spread.constant * gain, self.origin)
+        return replace(self, terms=terms, constant=spread.constant * gain)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -104,6 +107,7 @@ def concatenate(parts: Sequence["Tensor | np.ndarray"], axis: int) -> Tensor:
         sparse.vstack([tensor.terms for tensor in tensors], format="csr"),
         np.concatenate([tensor.constant.ravel() for tensor in tensors]),
         tensors[0].origin,
+        any(tensor.exact for tensor in tensors),
     )
     return stacked.rearrange(lambda _: np.concatenate(places, axis))
 
@@ -126,29 +130,38 @@ class Tracer:
         terms = _widen(sparse.eye_array(size, format="csr"), value * _SPAN + start + np.arange(size))
         return Tensor(terms, np.zeros(shape))
 
-    def matmul(self, tensor: Tensor, matrix: np.ndarray, name: str) -> Tensor:
+    def matmul(self, tensor: Tensor, matrix: np.ndarray, name: str, exact: bool = False) -> Tensor:
         """`tensor @ matrix`, over the last axis."""
         if isinstance(matrix, Tensor) or matrix.ndim != 2:
             raise Unsupported("its weights are not a constant matrix")
         constant = tensor.constant @ matrix
         reach = len(np.unique(tensor.terms.indices))
         # Merging two linear layers is free, unless the first is a bottleneck.
-        if reach * constant.size > 1.5 * (tensor.terms.nnz + matrix.size):
+        if reach * constant.size > 1.5 * (tensor.terms.nnz + matrix.size) or (tensor.origin and (exact or tensor.exact)):
             tensor = self._layer(tensor, Function(), name)
             constant = tensor.constant @ matrix
         terms, columns = _narrow(tensor.terms)
         blocks = sparse.kron(sparse.eye_array(tensor.constant.size // len(matrix)), sparse.csr_array(matrix.T))
-        return Tensor(_widen(sparse.csr_array(blocks @ terms), columns), constant, name)
+        return Tensor(_widen(sparse.csr_array(blocks @ terms), columns), constant, name, exact)
 
     def apply(self, function: Function, tensor: Tensor, name: str) -> Tensor:
         if function.kind == "linear":
             return tensor
         inner = self._whole_layer(tensor)
         # A clip after a ReLU is one clamp.
-        if inner and not inner.reduction and inner.function.limits and function.limits:
+        if inner and not (inner.reduction or inner.grid) and inner.function.limits and function.limits:
             limits = tuple(float(limit) for limit in function(np.array(inner.function.limits)))
             return self._add(replace(inner, function=Function("satlin", limits)), tensor.shape)
         return self._layer(tensor, function, name)
+
+    def quantise(self, tensor: Tensor, grid: Grid, name: str) -> Tensor:
+        """Snaps `tensor` to `grid`, as part of the layer that made it if it can."""
+        grid, inner = grid.flat(tensor.shape), self._whole_layer(tensor)
+        if (grid.scale <= 0).any():
+            raise Unsupported("its scale is not positive")
+        if inner is None or inner.grid or inner.function.levels:
+            inner = self._dense(tensor, Function(), name)
+        return self._add(replace(inner, grid=grid), tensor.shape)
 
     def leaky(self, tensor: Tensor, slopes: np.ndarray, name: str) -> Tensor:
         """A leaky ReLU whose slope may differ between elements."""
@@ -188,7 +201,7 @@ class Tracer:
             raise InputError(f"layer {name!r} has {starts[-1] * terms.shape[0]} weights; the limit is {MAX_WEIGHTS}")
         weights = np.zeros((terms.shape[0], starts[-1]))
         weights[terms.row, starts[source_of] + terms.col % _SPAN] = terms.data
-        return Dense(name, tuple(map(int, sources)), weights, tensor.constant.ravel(), function, reduction)
+        return Dense(name, tuple(map(int, sources)), weights, tensor.constant.ravel(), function, reduction, tensor.exact)
 
     def _whole_layer(self, tensor: Tensor) -> Dense | None:
         """The layer whose output `tensor` is, unchanged."""
@@ -206,17 +219,17 @@ class Tracer:
         values = np.where(np.diff(tensor.terms.indptr) == 1, first // _SPAN, 0)
         heads = []
         for run in np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1):
-            part = Tensor(tensor.terms[run], tensor.constant[run], tensor.origin)
+            part = replace(tensor, terms=tensor.terms[run], constant=tensor.constant[run])
             if not values[run[0]]:
                 heads.append((self._dense(part, Function(), "output"), np.ones(len(run)), np.zeros(len(run))))
                 continue
             layer, picks = self._layers[values[run[0]] - 1], part.terms.indices % _SPAN
             gain, shift = part.terms.data, part.constant
-            layer = replace(layer, weights=layer.weights[picks], bias=layer.bias[picks])
+            layer = replace(layer, weights=layer.weights[picks], bias=layer.bias[picks], grid=layer.grid and layer.grid.pick(picks))
             if layer.reduction and sorted(picks) != list(range(self._sizes[values[run[0]]])):
                 raise InputError(f"the model outputs only part of softmax {layer.name!r}; output all of it")
             pair = (picks[0] == picks[-1], list(gain), list(shift)) == (True, [-1, 1], [1, 0])
-            if pair and layer.function.kind == "sigmoid":  # (1 - p, p) is the softmax of (0, sum)
+            if pair and not layer.grid and layer.function.kind == "sigmoid":  # (1 - p, p) is the softmax of (0, sum)
                 layer = Dense(layer.name, layer.sources, layer.weights * [[0], [1]], layer.bias * [0, 1])
                 layer, gain, shift = replace(layer, reduction="softmax"), np.ones(2), np.zeros(2)
             heads.append((layer, gain, shift))
@@ -233,7 +246,7 @@ class Tracer:
         for layer in [*(self._layers[value - 1] for value in kept[1:]), *heads]:
             name = layer.name if all(layer.name != o.name for o in layers) else f"{layer.name}#{len(layers) + 1}"
             layers.append(replace(layer, name=name, sources=tuple(kept.index(s) for s in layer.sources)))
-        return Network(
+        network = Network(
             self._sizes[0],
             tuple(layers),
             tuple(range(len(kept), len(layers) + 1)),
@@ -241,3 +254,26 @@ class Tracer:
             np.concatenate(shifts),
             tuple(str(name) for name in classes),
         )
+        return _with_input_grid(network)
+
+
+def _with_input_grid(network: Network) -> Network:
+    """A first layer that only scales and snaps each input is done when the inputs are coded."""
+    first, *rest = network.layers
+    gain = first.weights.diagonal()
+    plain = first.function.kind == "linear" and first.weights.shape == (network.input_count,) * 2 and (gain > 0).all()
+    if not (first.grid and plain and np.count_nonzero(first.weights) == len(gain)) or first.reduction:
+        return network
+    if 1 in network.heads or any(0 in layer.sources for layer in rest):
+        return network
+    grid = replace(first.grid, scale=first.grid.scale / gain, offset=(first.grid.offset - first.bias) / gain)
+    if grid.rounding != "half-even":
+        return network
+    layers = []
+    for layer in rest:
+        weights, bias = layer.weights.copy(), layer.bias
+        if layer.sources[0] == 1:
+            bias = bias + weights[:, : len(gain)] @ first.bias
+            weights[:, : len(gain)] *= gain
+        layers.append(replace(layer, weights=weights, bias=bias, sources=tuple(source - 1 for source in layer.sources)))
+    return replace(network, layers=tuple(layers), heads=tuple(head - 1 for head in network.heads), input_grid=grid)

@@ -22,6 +22,12 @@ class InputCoder:
         if shared and np.median(self._most[alike]) == self._most[alike].max():
             self._steps[alike], self._most[alike] = shared, self._most[alike].max()
 
+    def shared_coding(self, bits: int) -> Coding:
+        """One power-of-two scale and no offset, for weights that cannot absorb a scale per input."""
+        centre, span = self._spread.choose(bits)
+        reach = float((np.abs(centre) + span / 2).max())
+        return Coding.plain(Format(bits, fraction=bits - 1 - int(np.ceil(np.log2(reach)))), len(span))
+
     def coding(self, bits: int) -> Coding:
         fmt, levels = Format(bits), (1 << bits) - 1
         centre, span = self._spread.choose(bits, self._influence)

@@ -65,6 +65,8 @@ class Judge:
             layer, exact = self.network.layers[index], self._sums[index]
             gain, start = np.square(self.network.gain[start : start + layer.size]).mean(), start + layer.size
             shares = layer.outputs(exact)
+            if layer.grid and not layer.reduction:
+                continue
             if layer.reduction and layer.size > 1:
                 square = np.square(shares).sum(axis=1)
                 slope = max(np.mean(square - 2 * (shares**3).sum(axis=1) + square**2), _CLOSE_CALLS / 4)

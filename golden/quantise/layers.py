@@ -6,14 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from ..design import Bounds, Coding, Layer, Softmax, Transfer, Winner
+from ..errors import InputError
 from ..formats import Format
+from ..grid import Grid
 from ..network import Dense
 from ..tables import SEGMENT_INDEX_BITS, fit_softmax, softmax_score_step, tabulate, threshold
+from .kept import KeptWeights
 from .ranges import Spread, common_step
-from .rounding import Compensator
+from .rounding import WeightSet
+from .weigher import Operands, Weigher
 
 _WIDEST_SOFTMAX = 18  # past this, the table of the exponential outgrows any FPGA
-_SHIFT_SPREAD = 4  # tiny neurons would otherwise widen the shifter and the bias for nothing
 
 
 @dataclass(frozen=True)
@@ -25,27 +28,13 @@ class Fitted:
     output: Coding
 
 
-@dataclass(frozen=True)
-class Operands:
-    """A layer's inputs on the calibration rows, as the hardware will see them."""
-
-    codings: list[Coding]
-    compensator: Compensator
-
-    @property
-    def scale(self) -> np.ndarray:
-        return np.concatenate([coding.scale for coding in self.codings])
-
-    @property
-    def offset(self) -> np.ndarray:
-        return np.concatenate([coding.offset for coding in self.codings])
-
-
 class LayerQuantiser:
     """Holds what calibration says about one float layer, and fits it at any widths."""
 
-    def __init__(self, dense: Dense, sums: np.ndarray, influence: np.ndarray | None) -> None:
-        if dense.reduction and dense.function.kind == "linear":
+    def __init__(self, dense: Dense, sums: np.ndarray, influence: np.ndarray | None, one_scale: bool) -> None:
+        """`one_scale` is for outputs that exact weights will read, which cannot absorb a scale per neuron."""
+        self._one_scale = one_scale
+        if dense.reduction and dense.function.kind == "linear" and not dense.exact:
             # Only differences between scores matter, and centred weights are smaller.
             dense = replace(dense, weights=dense.weights - dense.weights.mean(axis=0))
             sums = sums - sums.mean(axis=1, keepdims=True)
@@ -61,33 +50,47 @@ class LayerQuantiser:
         return Spread(self._dense.function(sums[:: 1 + 2 * (len(sums) >> 17)])[:, None])
 
     def fit(self, operands: Operands, weight_bits: int, bits: int) -> Fitted:
-        function, fmt = self._dense.function, Format(weight_bits)
+        function, fmt = self._dense.function, WeightSet(weight_bits)
+        ideal = self._dense.weights * operands.scale
+        kept = KeptWeights.find(ideal) if self._dense.exact else None
         if function.levels:
-            return self._fit_threshold(operands, fmt, function.levels)
-        ideal = operands.compensator.refit(self._dense.weights * operands.scale, self._sums)
+            return self._fit_threshold(operands, kept or fmt, function.levels)
+        weigher = Weigher(self._dense, self._sums, operands, fmt, kept)
         if self._dense.reduction:
-            return self._fit_scores(operands, ideal, fmt, bits)
-        return (self._fit_clamp if function.limits else self._fit_curve)(operands, ideal, fmt, bits)
+            return self._fit_scores(weigher, bits)
+        if function.limits:
+            return self._fit_grid(weigher, self._dense.grid) if self._dense.grid else self._fit_clamp(weigher, bits)
+        return self._fit_curve(weigher, bits)
 
-    def _fit_clamp(self, operands: Operands, ideal: np.ndarray, fmt: Format, bits: int) -> Fitted:
-        """The clamp is the saturation of the output format, so each neuron has a scale of its own."""
+    def _fit_grid(self, weigher: Weigher, grid: Grid) -> Fitted:
+        coding, limits = grid.coding, np.array(self._dense.function.limits)
+        low, high = np.clip(coding.nearest(limits[:, None]), *coding.ends)
+        if np.ptp(low) or np.ptp(high):
+            raise InputError(f"layer {self._dense.name!r} clamps each channel at another code; quantise it with one scale")
+        layer, _ = weigher.layer([coding.scale], lambda _: coding, Transfer(int(low[0]), int(high[0]), rounding=grid.rounding))
+        return Fitted(layer, coding, replace(coding, format=layer.format))
+
+    def _fit_clamp(self, weigher: Weigher, bits: int) -> Fitted:
+        """The clamp is the saturation of the output format, so each neuron can have a scale of its own."""
         spread, result, levels = self._spread, Format(bits), (1 << bits) - 1
         centre, span = spread.choose(bits, self._influence)
-        # The output step is the weight step times a power of two, so one of them has slack. Try both.
-        scales = [span / levels]
-        for share in (1.0, 0.8):
-            step = np.maximum(_full_step(ideal, fmt) * share, scales[0] * 2.0**-40)
-            wider = step * np.exp2(np.ceil(np.log2(scales[0] / step)))
-            scales.append(np.where(wider * levels <= np.ptp(spread.limits), wider, scales[0]))
-        weights, shift, scale = _round_best(operands, ideal, fmt, scales)
-        low = spread.lower_end(centre, scale * levels)
-        coding = Coding(result, scale, low - result.low * scale)
-        lossy = np.array([low > spread.limits[0], low + scale * (levels + 0.5) < spread.limits[1]])
-        layer = self._layer(operands, weights, shift, coding, Transfer.saturating(result))
+        least = np.full_like(span, span.max() / levels) if self._one_scale else span / levels
+        wider = weigher.wider_scales(least) if weigher.kept or not self._one_scale else []
+        scales = [np.where(scale * levels <= np.ptp(spread.limits), scale, least) for scale in wider]
+
+        def coding_at(scale: np.ndarray) -> Coding:
+            return Coding(result, scale, spread.lower_end(centre, scale * levels) - result.low * scale)
+
+        layer, coding = weigher.layer(scales if weigher.kept else [least, *scales], coding_at, Transfer.saturating(result))
+        lossy = np.array([coding.decode(np.array(result.low - 0.5)) > spread.limits[0], coding.decode(np.array(result.high + 0.5)) < spread.limits[1]])
         return Fitted(replace(layer, lossy=lossy), coding, coding)
 
-    def _fit_curve(self, operands: Operands, ideal: np.ndarray, fmt: Format, bits: int) -> Fitted:
+    def _fit_curve(self, weigher: Weigher, bits: int) -> Fitted:
         """One table serves the layer, over just the sums for which the output moves."""
+        given = self._dense.grid.coding if self._dense.grid else None
+        if given and (np.ptp(given.scale) or np.ptp(given.offset)):
+            raise InputError(f"layer {self._dense.name!r} has a scale per channel after its table; quantise it with one scale")
+        bits = given.format.bits + 8 if given else bits  # finer sums keep the given codes from flipping
         function, result, levels = self._dense.function, Format(bits), (1 << bits) - 1
         centre, span = self._spread.choose(bits + 4)
         reach = (centre - span / 2).min(), (centre + span / 2).max()
@@ -108,81 +111,50 @@ class LayerQuantiser:
         curve = function(origin + step * np.linspace(source.low, source.high + 1, 4097))
         scale = np.ptp(curve) / levels or 1.0
         offset = curve.min() - result.low * scale
+        if given:
+            result, scale, offset = given.format, given.scale[0], given.offset[0]
+        low, high = given.ends if given else (result.low, result.high)
+        finer = 8 if given else 0
 
-        def ideal_code(sums: np.ndarray) -> np.ndarray:
-            return np.clip((function(sums) - offset) / scale, result.low, result.high)
+        def ideal_code(codes: np.ndarray) -> np.ndarray:
+            return np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer + 2**finer // 2
 
-        table = tabulate(lambda codes: ideal_code(origin + step * codes), source.low, source.high)
-        ones = np.ones(len(ideal))
+        table = tabulate(ideal_code, source.low, source.high)
+        table, ones = replace(table, guard_bits=table.guard_bits + finer), np.ones(self._dense.size)
         sums = Coding(source, step * ones, origin * ones)
-        weights, shift, _ = _round_best(operands, ideal, fmt, [sums.scale])
+        layer, _ = weigher.layer([sums.scale], lambda _: sums, Transfer(source.low, source.high, table))
         ends = origin + step * np.array([source.low, source.high])
         lossy = np.abs(function(ends + np.array([-1e3, 1e3])) - function(ends)) > 2 * scale
-        layer = self._layer(operands, weights, shift, sums, Transfer(source.low, source.high, table))
         return Fitted(replace(layer, lossy=np.outer(lossy, ones) > 0), sums, Coding(result, scale * ones, offset * ones))
 
-    def _fit_scores(self, operands: Operands, ideal: np.ndarray, fmt: Format, bits: int) -> Fitted:
+    def _fit_scores(self, weigher: Weigher, bits: int) -> Fitted:
         """Scores share one scale and never saturate, or the winner could change."""
-        count = len(ideal)
-        reduction: Softmax | Winner = Winner()
-        step = (np.ptp(self._sums) or 1.0) / (1 << bits)
-        if self._dense.reduction == "softmax":
-            bits = min(bits, _WIDEST_SOFTMAX)
-            step = softmax_score_step(bits, count)
-            reduction = fit_softmax(step, bits, count)
-        weights, shift, scale = _round_best(operands, ideal, fmt, [np.full(count, step)])
-        sums = Coding(fmt, scale, np.zeros(count))
-        layer = self._layer(operands, weights, shift, sums, Transfer(0, 0))
-        bounds = Bounds.of(weights, [(c.count, c.format) for c in operands.codings]).plus(layer.bias)
-        ends = np.array([bounds.low, bounds.high], np.float64) * np.exp2(-shift) + [[-1], [2]]
+        count, is_softmax = len(self._dense.weights), self._dense.reduction == "softmax"
+        bits = min(bits, _WIDEST_SOFTMAX) if is_softmax else bits
+        scale = np.full(count, softmax_score_step(bits, count) if is_softmax else (np.ptp(self._sums) or 1.0) / (1 << bits))
+        scale = weigher.kept.near(scale) / 2 if weigher.kept else scale
+        reduction = fit_softmax(scale[0], bits, count) if is_softmax else Winner()
+        layer, sums = weigher.layer([scale], lambda _: Coding(Format(bits), scale, np.zeros(count)), Transfer(0, 0))
+        bounds = Bounds.of(layer.weights, [(c.count, c.format) for c in weigher.operands.codings]).biased(layer)
+        ends = np.array([bounds.low, bounds.high], np.float64) * np.exp2(-layer.shift) + [[-1], [2]]
         scores = Format.holding(np.floor(ends.min()), np.ceil(ends.max()), signed=True)
         layer = replace(layer, transfer=Transfer.saturating(scores), reduction=reduction)
         unit = 1 / layer.format.high if isinstance(reduction, Softmax) else 1.0
         output = Coding(layer.format, np.full(layer.size, unit), np.zeros(layer.size))
         return Fitted(layer, replace(sums, format=scores), output)
 
-    def _fit_threshold(self, operands: Operands, fmt: Format, levels: tuple[int, ...]) -> Fitted:
+    def _fit_threshold(self, operands: Operands, fmt: WeightSet | KeptWeights, levels: tuple[int, ...]) -> Fitted:
         """A sum that lands on the threshold must stay there, so weights are exact wherever they can be."""
         ideal = self._dense.weights * operands.scale
-        exact = np.array([common_step(row, fmt.high) or np.nan for row in ideal])
-        step = np.where(np.isnan(exact), _full_step(ideal, fmt), exact)
-        step = np.where(step > 0, step, 1.0)
-        weights, _ = operands.compensator.round(ideal / step[:, None], fmt)
+        if isinstance(fmt, KeptWeights):
+            weights, step = fmt.weights, fmt.steps
+        else:
+            exact = np.array([common_step(row, fmt.high) or np.nan for row in ideal])
+            step = np.where(np.isnan(exact), fmt.full_step(ideal), exact)
+            step = np.where(step > 0, step, 1.0)
+            weights, _ = operands.compensator.round(ideal / step[:, None], fmt)
         constant = (self._dense.bias + self._dense.weights @ operands.offset) / step
         constant += (ideal / step[:, None] - weights) @ operands.compensator.mean
         bias, transfer = np.floor(constant + 1e-3).astype(np.int64), threshold(levels)
         layer = Layer(self._dense.name, self._dense.sources, weights, bias, 0 * bias, transfer)
-        return Fitted(layer, Coding(fmt, step, 0 * step), Coding.plain(transfer.format, len(bias)))
-
-    def _layer(
-        self, operands: Operands, weights: np.ndarray, shift: np.ndarray, sums: Coding, transfer: Transfer
-    ) -> Layer:
-        """Completes a layer with the bias that leaves no mean error."""
-        mean = (self._sums.mean(axis=0) - sums.offset) / sums.scale * np.exp2(shift)
-        bias = np.clip(np.rint(mean - weights @ operands.compensator.mean), -(2.0**62), 2.0**62)
-        return Layer(self._dense.name, self._dense.sources, weights, bias.astype(np.int64), shift, transfer)
-
-
-def _full_step(ideal: np.ndarray, fmt: Format) -> np.ndarray:
-    """The weight step at which each neuron's weights just fill the format."""
-    return np.maximum(ideal.max(axis=1) / fmt.high, ideal.min(axis=1) / fmt.low)
-
-
-def _round_best(
-    operands: Operands, ideal: np.ndarray, fmt: Format, scales: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weights, shifts and output scales: for each neuron, the candidate that adds the least noise."""
-    full = _full_step(ideal, fmt)
-    shifts = [np.floor(np.log2(scale / np.maximum(full, scale * 2.0**-40)) + 1e-9) for scale in scales]
-    alive = shifts[0][shifts[0] < 40]
-    longest = np.median(alive) // 1 + _SHIFT_SPREAD if len(alive) else 0
-    # One more place clips the largest weights, which pays when bits are few.
-    trials = [(scale, shift + more) for more in (0, 1) for scale, shift in zip(scales, shifts, strict=True)]
-    trials = trials if fmt.bits <= 5 else trials[: len(scales) + 1]
-    scale, shift = np.array(trials).transpose(1, 0, 2)
-    shift = np.minimum(shift, longest)
-    step = scale * np.exp2(-shift)
-    weights, noise = operands.compensator.round((ideal / step[:, :, None]).reshape(-1, ideal.shape[1]), fmt)
-    best = (noise.reshape(step.shape) * np.square(step) + np.square(scale) / 12).argmin(axis=0)
-    pick = best, np.arange(len(ideal))
-    return weights.reshape(len(trials), *ideal.shape)[pick], shift[pick].astype(np.int64), scale[pick]
+        return Fitted(layer, Coding(transfer.format, step, 0 * step), Coding.plain(transfer.format, len(bias)))

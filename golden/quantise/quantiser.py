@@ -7,11 +7,12 @@ import numpy as np
 
 from ..design import Bounds, Coding, Design
 from ..evaluate import LayerModel
-from ..formats import Format
+from ..formats import Format, Rounding
 from ..network import Network
 from .inputs import InputCoder
-from .layers import Fitted, LayerQuantiser, Operands
+from .layers import Fitted, LayerQuantiser
 from .rounding import Compensator
+from .weigher import Operands
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Quantised:
     widths: Widths
     fitted: tuple[Fitted, ...]
 
+    def with_rounding(self, rounding: Rounding) -> "Quantised":
+        """The same weights with another rounding after each shift, except where the model fixes one."""
+        layers = [replace(k, transfer=replace(k.transfer, rounding=rounding)) if k.lossy is not None or k.reduction else k for k in self.design.layers]
+        return replace(self, design=replace(self.design, layers=tuple(layers)))
+
 
 class Quantiser:
     """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
@@ -52,9 +58,10 @@ class Quantiser:
         self.network, self.rows = network, rows
         _, sums = network.trace(rows)
         influence = _influences(network, sums)
+        self._read_exactly = {source for layer in network.layers if layer.exact for source in layer.sources}
         self._inputs = InputCoder(rows, influence[0])
         self._layers = [
-            LayerQuantiser(layer, sums[index], None if index + 1 in network.heads else influence[index + 1])
+            LayerQuantiser(layer, sums[index], None if index + 1 in network.heads else influence[index + 1], index + 1 in self._read_exactly)
             for index, layer in enumerate(network.layers)
         ]
         remembered = 2 * len(network.layers) + 2
@@ -65,7 +72,8 @@ class Quantiser:
         """The last value that `widths` covers: its coding, its codes on the calibration rows, its layer."""
         index = len(widths.weights) - 1
         if index < 0:
-            coding = self._inputs.coding(widths.values[0])
+            choose = self._inputs.shared_coding if 0 in self._read_exactly else self._inputs.coding
+            coding = self.network.input_grid.coding if self.network.input_grid else choose(widths.values[0])
             return coding, coding.encode(self.rows), None
         sources = self.network.layers[index].sources
         operands = self._operands(sources, widths.before(max(sources)))

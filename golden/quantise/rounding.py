@@ -1,12 +1,38 @@
 """Rounds weights so that their errors cancel on the calibration rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import linalg
 
-from ..formats import Format
-
 _LEAST_DAMPING = 1e-4
 _BLOCK = 64
+
+
+@dataclass(frozen=True)
+class WeightSet:
+    """The integers that a weight may be: -1 or 1 with one bit, -1, 0 or 1 with two, else any code."""
+
+    bits: int
+
+    @property
+    def high(self) -> int:
+        return max((1 << self.bits - 1) - 1, 1)
+
+    @property
+    def low(self) -> int:
+        return -self.high - (self.bits > 2)
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        if self.bits == 1:
+            return np.where(values < 0, -1.0, 1.0)
+        return np.minimum(np.maximum(np.rint(values), self.low), self.high)
+
+    def full_step(self, ideal: np.ndarray) -> np.ndarray:
+        """For each neuron, the step at which its weights fill the set. Two or three values suit the typical weight."""
+        if self.bits <= 2:
+            return np.sqrt(np.square(ideal).mean(axis=1)) * (0.6 + 0.4 * self.bits)
+        return np.maximum(ideal.max(axis=1) / self.high, ideal.min(axis=1) / self.low)
 
 
 class Compensator:
@@ -39,7 +65,7 @@ class Compensator:
         weights[:, backwards] += linalg.cho_solve((self._factor, True), pull[backwards], check_finite=False).T
         return weights
 
-    def round(self, ideal: np.ndarray, fmt: Format) -> tuple[np.ndarray, np.ndarray]:
+    def round(self, ideal: np.ndarray, allowed: WeightSet) -> tuple[np.ndarray, np.ndarray]:
         """Integer weights for `ideal`, and the variance of the error that they leave in each sum."""
         wanted = np.ascontiguousarray(ideal.T[self._order])
         errors, residuals = np.zeros((2, *wanted.shape))
@@ -48,7 +74,7 @@ class Compensator:
             aims = wanted[block] + self._carry[block, :start] @ errors[:start]
             for k, aim in enumerate(aims, start):
                 aim += self._carry[k, start:k] @ errors[start:k]
-                whole = np.minimum(np.maximum(np.rint(aim), fmt.low), fmt.high)
+                whole = allowed.nearest(aim)
                 errors[k], residuals[k] = wanted[k] - whole, aim - whole
         weights = np.empty(ideal.shape, np.int64)
         weights[:, self._order] = np.rint(wanted - errors).T

@@ -32,9 +32,9 @@ def split_rows(network: Network, count: int, seed: int) -> tuple[np.ndarray, np.
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
-def check_bits(bits: int) -> None:
-    if not MIN_BITS <= bits <= MAX_BITS:
-        raise InputError(f"--bits must be from {MIN_BITS} to {MAX_BITS}, not {bits}")
+def check_bits(bits: int, option: str = "--bits", fewest: int = MIN_BITS) -> None:
+    if not fewest <= bits <= MAX_BITS:
+        raise InputError(f"{option} must be from {fewest} to {MAX_BITS}, not {bits}")
 
 
 def check_tolerance(tolerance: float) -> float:
@@ -66,7 +66,7 @@ def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bi
     trials = len(network.layers) + int(_MOST_WORK / (len(judge.rows) * 10 + 2000) / _products(network))
     for values, weights in _groups(network):
         while passes.cache_info().misses < trials and min(
-            [widths.values[v] for v in values] + [widths.weights[w] for w in weights]
+            [widths.values[v] for v in values] + [widths.weights[w] for w in weights], default=0
         ) > MIN_BITS:
             narrower = Widths(
                 tuple(b - (v in values) for v, b in enumerate(widths.values)),
@@ -95,11 +95,15 @@ def _first(passes: Callable[[int], bool], bits: int, most: int) -> int | None:
 
 def _groups(network: Network) -> Iterator[tuple[list[int], list[int]]]:
     """Values and weights to narrow together, those that save the most hardware first."""
-    layers = range(len(network.layers))
+    layers = list(range(len(network.layers)))
     operands = [value for value in range(len(network.layers) + 1) if value not in network.heads]
-    yield [], list(layers)
+    # What arrives quantised has its widths already.
+    grids = [network.input_grid, *(None if layer.reduction else layer.grid for layer in network.layers)]
+    layers = [index for index in layers if not network.layers[index].exact]
+    operands = [value for value in operands if not grids[value]]
+    yield [], layers
     yield operands, []
-    for value in (*network.heads, *operands):
+    for value in (*(head for head in network.heads if not grids[head]), *operands):
         yield [value], []
     for index in sorted(layers, key=lambda index: -network.layers[index].weights.size):
         yield [], [index]

@@ -6,8 +6,8 @@ from amaranth import Module, Mux, Signal, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..pipeline import delay, sum_tree, tree_latency
-from ..target import Target
+from ..pipeline import delay, register, sum_tree, tree_latency
+from .plan import Backend
 from .schedule import Geometry
 
 
@@ -20,9 +20,10 @@ class Grid(wiring.Component):
     rows take several clocks to drain. Throughput: `rows * columns` products a clock.
     """
 
-    def __init__(self, geometry: Geometry, operand_bits: int, weight_bits: int, sum_bits: int, target: Target) -> None:
-        self._geometry, self._sum_bits, self._target = geometry, sum_bits, target
-        self._lag = target.multiply_latency(max(operand_bits, weight_bits)) + tree_latency(geometry.columns)
+    def __init__(self, geometry: Geometry, backend: Backend) -> None:
+        operand_bits, weight_bits, sum_bits = backend.design.operand_bits, backend.design.weight_bits, backend.sum_bits
+        self._geometry, self._sum_bits, self._backend = geometry, sum_bits, backend
+        self._lag = backend.multiply_latency + tree_latency(geometry.columns)
         super().__init__(
             {
                 "operands": In(data.ArrayLayout(signed(operand_bits), geometry.columns)),
@@ -36,7 +37,10 @@ class Grid(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, geometry, columns = Module(), self._geometry, self._geometry.columns
         pairs = [(self.operands[lane % columns], self.weights[lane]) for lane in range(geometry.lanes)]
-        products = self._target.multiply(m, pairs)
+        if self._backend.signs_only:
+            products = [register(m, Mux(w[0], Mux(w[-1], ~x, x), 0), "product", x.shape()) for x, w in pairs]
+        else:
+            products = self._backend.target.multiply(m, pairs)
         first = delay(m, self.first, self._lag, "first")
         totals = []
         for row in range(geometry.rows):

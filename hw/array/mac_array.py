@@ -39,12 +39,11 @@ class MacArray(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self.plan
-        design, geometry, target = plan.design, plan.geometry, plan.target
-        sum_bits = max(bounds.format.bits for bounds in design.bounds)
+        geometry, target = plan.geometry, plan.target
         m.submodules.inputs = inputs = InputBuffer(plan.input, geometry.columns, plan.input_slots, target)
         m.submodules.pacer = pacer = Pacer(plan)
         m.submodules.sequencer = sequencer = Sequencer(plan)
-        m.submodules.grid = grid = Grid(geometry, design.operand_bits, design.weight_bits, sum_bits, target)
+        m.submodules.grid = grid = Grid(geometry, plan.backend)
         m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape())
         wiring.connect(m, wiring.flipped(self.i), inputs.i)
         wiring.connect(m, results.o, wiring.flipped(self.o))

@@ -32,18 +32,23 @@ class Backend:
         self.design, self.target = design, target
         layers = design.layers
         self.shifter = Shifter(min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers))
-        self.offsets = [
-            [int(bias) + rounding_offset(int(shift), k.transfer.rounding) for bias, shift in zip(k.bias, k.shift, strict=True)]
-            for k in layers
-        ]
+        self.signs_only = all(np.abs(layer.weights).max() <= 1 for layer in layers)
+        """Weights of -1, 0 and 1 need no multiplier. A -1 only inverts, and the offset adds the missing 1."""
+        missing = [np.count_nonzero(layer.weights < 0, axis=1) * self.signs_only for layer in layers]
+        self.sum_bits = max(b.plus(-m).format.bits for b, m in zip(design.bounds, missing, strict=True))
+        rounding = [np.array([rounding_offset(int(shift), k.transfer.rounding) for shift in k.shift], object) for k in layers]
+        self.offsets = [(k.bias + r + m * k.gains).tolist() for k, r, m in zip(layers, rounding, missing, strict=True)]
         """Per neuron: the bias, with the constant that makes the shift round."""
-        self.biased = [bounds.plus(np.array(o, object)) for bounds, o in zip(design.bounds, self.offsets, strict=True)]
+        self.biased = [b.biased(k).plus(r) for b, k, r in zip(design.bounds, layers, rounding, strict=True)]
+        gains = np.concatenate([layer.gains for layer in layers])
+        self.gain_bits = int(gains.max()).bit_length() if (gains != 1).any() else 0
+        self.gain_latency = tree_latency(self.gain_bits) if self.gain_bits else 0
         hidden = [layer for value, layer in enumerate(layers, 1) if value not in design.heads]
         distinct = {_contents(layer.transfer): layer.transfer for layer in hidden}
         self.hidden = [TransferLogic(transfer, target) for transfer in distinct.values()]
         self.kind = {id(layer): list(distinct).index(_contents(layer.transfer)) for layer in hidden}
         self.heads = [TransferLogic(layers[v - 1].transfer, target, self._can_exceed(v - 1)) for v in design.heads]
-        self.multiply_latency = target.multiply_latency(max(design.weight_bits, design.operand_bits))
+        self.multiply_latency = 1 if self.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
 
     def _can_exceed(self, index: int) -> bool:
         layer, bounds = self.design.layers[index], self.biased[index]
@@ -60,7 +65,7 @@ class Backend:
         return self.target.fetch_latency + self.multiply_latency + tree_latency(geometry.columns) + 1 + (geometry.drain_cycles > 1)
 
     def shifted_at(self, geometry: Geometry) -> int:
-        return self.sums_at(geometry) + 1 + self.shifter.latency
+        return self.sums_at(geometry) + self.gain_latency + 1 + self.shifter.latency
 
     def turnaround(self, geometry: Geometry) -> int:
         """Clocks from a pass's last read to the first read that can see its results."""

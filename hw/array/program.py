@@ -59,11 +59,12 @@ def weights(plan: Plan) -> Rom:
     geometry, bits = plan.geometry, plan.design.weight_bits
     layers = [padded_weights(plan.design, geometry, index) for index in range(len(plan.design.layers))]
     places = [{word: place for place, word in enumerate(words)} for _, words in layers]
-    tiles = []
+    # Unused rows of binary weights are odd too, so that the low bit need not be stored.
+    tiles, spare = [], int(all((layer.weights % 2).all() for layer in plan.design.layers))
     for slot in plan.slots:
         work = slot.work
         reads = [places[work.layer][word] for word in work.reads]
-        tile = np.zeros((len(reads), geometry.rows, geometry.columns), np.int64)
+        tile = np.full((len(reads), geometry.rows, geometry.columns), spare)
         for lag, group in enumerate(work.groups):
             rows = slice(lag * geometry.drain, lag * geometry.drain + len(group))
             tile[:, rows] = layers[work.layer][0][group.start : group.stop, reads].swapaxes(0, 1)
@@ -88,12 +89,14 @@ def routes(plan: Plan) -> Rom:
         for lane, neuron in enumerate(group):
             shift = int(layer.shift[neuron])
             entry[f"offset{lane}"] = backend.offsets[index][neuron]
+            entry[f"gain{lane}"] = int(layer.gains[neuron]) if backend.gain_bits else 0
             entry[f"shift{lane}"] = shift - backend.shifter.least
             entry[f"to_even{lane}"] = layer.transfer.rounding is Rounding.HALF_EVEN and shift > 0
         entries.append(entry)
     shapes = {}
     for lane in range(geometry.drain):
         shapes[f"offset{lane}"] = signed_shape([entry.get(f"offset{lane}", 0) for entry in entries])
+        shapes[f"gain{lane}"] = Shape(backend.gain_bits)
         shapes[f"shift{lane}"] = Shape(backend.shifter.amount_bits)
         shapes[f"to_even{lane}"] = Shape(int(any(entry.get(f"to_even{lane}") for entry in entries)))
     return Rom.of(entries, shapes)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...golden.design import MAX_SUM_BITS, Softmax
 from ..buffers import Queue, join_packets
-from ..pipeline import Countdown, delay, packet, register, shape_of
+from ..pipeline import Countdown, delay, multiply_in_logic, packet, register, shape_of
 from ..reductions import Argmax, SoftmaxUnit
 from . import program
 from .plan import Plan
@@ -39,13 +39,19 @@ class Results(wiring.Component):
         m, backend = Module(), self._plan.backend
         route, valid, live, bank, index = self._follow_routes(m)
         bits = max(bounds.format.bits for bounds in backend.biased)
-        biased = [register(m, s + route[f"offset{k}"], "biased", signed(bits)) for k, s in enumerate(self.sums)]
+        sums = list(self.sums)
+        if backend.gain_bits:
+            sums = [multiply_in_logic(m, total, route[f"gain{k}"]) for k, total in enumerate(sums)]
+            route, live, bank, index = (delay(m, value, backend.gain_latency) for value in (route, live, bank, index))
+            valid = delay(m, valid, backend.gain_latency, "valid", reset=True)
+        sums = [total + route[f"offset{k}"] for k, total in enumerate(sums)]
+        biased = [register(m, total, "biased", signed(bits)) for total in sums]
         shifted = []
         for lane, value in enumerate(biased):
             to_even = register(m, route[f"to_even{lane}"], "to_even") if len(route[f"to_even{lane}"]) else None
             shifted.append(backend.shifter.build(m, value, register(m, route[f"shift{lane}"], "amount"), to_even))
 
-        self._probe(m, valid & live, index, route)
+        self._probe(m, valid & live, index, sums)
         lag = 1 + backend.shifter.latency
         if backend.hidden:
             self._store_hidden(m, shifted, route, valid, bank, lag)
@@ -55,12 +61,12 @@ class Results(wiring.Component):
         join_packets(m, heads, self.o)
         return m
 
-    def _probe(self, m: Module, valid: Value, index: Value, route: Any) -> None:
+    def _probe(self, m: Module, valid: Value, index: Value, totals: list[Value]) -> None:
         """Nothing reads these signals, so synthesis removes them."""
         lanes = max(len(group) for _, group in self._plan.results)
         sums = Signal(data.ArrayLayout(signed(MAX_SUM_BITS + 2), lanes), name="probe_sums")
         m.d.comb += [Signal(name="probe_valid").eq(valid), Signal(max(len(index), 1), name="probe_index").eq(index)]
-        m.d.comb += [probe.eq(self.sums[k] + route[f"offset{k}"]) for k, probe in enumerate(sums)]
+        m.d.comb += [probe.eq(total) for probe, total in zip(sums, totals, strict=False)]
 
     def _follow_routes(self, m: Module) -> tuple[Any, Value, Value, Value, Value]:
         """The route of the sums now leaving the grid, with its valid and live flags, its bank and its index."""

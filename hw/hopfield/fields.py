@@ -110,9 +110,9 @@ class Fields(wiring.Component):
     def _update(self, m: Module, words: list[Any], valid: Value, address: Value, issued: Any) -> list[Any]:
         """Adds the row. `words` are those one clock before the addition and at it. Returns the new neurons."""
         layout, design, (before, now) = self._layout, self._layout.design, words
-        weight = signed(design.weight_format.bits)
-        row = self._table(m, "weights", self._images["weights"], weight, issued.token.valid & issued.token.flip, address)
-        row = delay(m, row, layout.row_latency - 1, "row")
+        weights = data.ArrayLayout(signed(design.weight_format.bits), layout.lanes)
+        writes = None if self._writes is None else self._writes.weights
+        row = layout.target.rom(m, "weights", weights, self._images["weights"].words, address, issued.token.valid, writes)
         fresh = before.token.valid & before.token.init
         start_fields = self._table(m, "fields", self._images["fields"], self._field, fresh, before.fold)
         start_levels = self._table(m, "levels", layout.start_levels, self._level_bits, fresh, before.fold)

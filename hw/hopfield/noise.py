@@ -27,12 +27,12 @@ class RandomSource(wiring.Component):
     """A 64-bit xorshift generator whose halves are added.
 
     Ports: `load` takes `seed`; `advance` steps. `draw` is 32 random bits, and `coins` 32 more that are
-    independent of it. The first WARM_UP steps after a load should be thrown away.
+    independent of it. `stir` the first WARM_UP steps after a load, so that like seeds give unlike draws.
     Latency: 0. Throughput: a draw a clock.
     """
 
     def __init__(self) -> None:
-        super().__init__({"load": In(1), "seed": In(32), "advance": In(1), "draw": Out(32), "coins": Out(32)})
+        super().__init__({"load": In(1), "seed": In(32), "advance": In(1), "stir": In(1), "draw": Out(32), "coins": Out(32)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -42,7 +42,7 @@ class RandomSource(wiring.Component):
         with m.If(self.load):
             m.d.sync += state.eq(Cat(self.seed, Const(SEED_HIGH, 32)))
         with m.Elif(self.advance):
-            m.d.sync += state.eq(mixed ^ mixed.shift_left(XORSHIFT[2]))
+            m.d.sync += state.eq(mixed ^ mixed.shift_left(XORSHIFT[2]) ^ Mux(self.stir, self.draw, 0))
         m.d.comb += [self.draw.eq(state[:32] + state[32:]), self.coins.eq(state[:32])]
         return m
 
@@ -73,7 +73,7 @@ class Thresholds(wiring.Component):
         ]
         advance = priming | self.take
         m.submodules.source = source = RandomSource()
-        m.d.comb += [source.load.eq(self.start), source.seed.eq(self.seed), source.advance.eq(advance)]
+        m.d.comb += [source.load.eq(self.start), source.seed.eq(self.seed), source.advance.eq(advance), source.stir.eq(warming)]
         level, phase = self._schedule(m, advance, warming)
         image = self._temperatures
         temperature = target.bare_rom(m, "temperatures", image.width, image.words, level, advance, self._writes)

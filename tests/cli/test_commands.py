@@ -59,17 +59,13 @@ def test_help_loads_nothing_heavy():
 
 def test_demo_from_an_installed_wheel_with_no_cocotb_simulator(tmp_path):
     import os
-    import shutil
     import zipfile
 
     from hatchling.builders.wheel import WheelBuilder
 
     wheel = next(WheelBuilder(str(Path(__file__).parents[2])).build(directory=str(tmp_path), versions=["standard"]))
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    (tools := tmp_path / "bin").mkdir()
-    for name in ("c++", "as", "ld"):
-        (tools / name).symlink_to(shutil.which(name))
-    environment = os.environ | {"PATH": str(tools), "PYTHONPATH": str(tmp_path / "site")}
+    environment = os.environ | {"PATH": "", "PYTHONPATH": str(tmp_path / "site")}
     done = cli("demo", cwd=tmp_path, env=environment)
     assert "install Icarus Verilog" in done.stderr and "Fmax" in done.stdout
     report = json.loads((tmp_path / "out/digits/report.json").read_text())

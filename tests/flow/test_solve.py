@@ -43,11 +43,12 @@ def test_an_invalid_tour_is_never_the_answer():
 
 
 def test_rtl_and_board_give_golden_runs_and_the_folder_verifies(tmp_path):
-    options = {"runs": 6, "seed": 4, "steps": 32, "lanes": 6, "replicas": 2, "bits": 5, "reloadable": True}
-    golden = neuroloom.solve(MATRIX, **options)
+    matrix = np.triu(np.random.default_rng(0).normal(size=(30, 30)))
+    options = {"runs": 6, "seed": 4, "steps": 32, "lanes": 4, "replicas": 2, "bits": 5, "reloadable": True, "kind": "ising"}
+    golden = neuroloom.solve(matrix, **options)
     assert len({run["objective"] for run in golden["runs"]}) > 1
     for on, port in (("rtl", None), ("board", "sim")):
-        report = neuroloom.solve(MATRIX, tmp_path, on=on, port=port, **options)
+        report = neuroloom.solve(matrix, tmp_path, on=on, port=port, **options)
         assert (report["runs"], report["solution"]) == (golden["runs"], golden["solution"])
     assert neuroloom.verify(tmp_path)["passed"]
     with pytest.raises(InputError, match="neuroloom solve"):

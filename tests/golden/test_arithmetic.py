@@ -65,7 +65,7 @@ def by_hand(design, codes):
     values = [codes]
     for layer in design.layers:
         x = [value for source in layer.sources for value in values[source]]
-        sums = [sum(w * v for w, v in zip(row, x, strict=True)) for row in layer.weights.tolist()]
+        sums = [sum(w * v for w, v in zip(row, x, strict=True)) * int(gain) for row, gain in zip(layer.weights.tolist(), layer.gains, strict=True)]
         y = [transfer(layer.transfer, (s + int(b)) / Fraction(2) ** int(k)) for s, b, k in zip(sums, layer.bias, layer.shift, strict=True)]
         if isinstance(layer.reduction, Softmax):
             powers, full = [transfer(layer.reduction.exponential, max(y) - score) for score in y], 2**layer.reduction.bits

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from support import random_hopfield
 
 from neuroloom import InputError, Memory
 from neuroloom.flow.demos.dot_matrix import dot_matrix_digits
@@ -13,7 +14,6 @@ from neuroloom.flow.memories import recall
 from neuroloom.golden.hopfield import dynamics
 from neuroloom.golden.hopfield.design import HopfieldDesign, Mode, Outcome
 from neuroloom.golden.hopfield.memory import capacity, couplings, recall_rate, with_noise
-from support import random_hopfield
 
 DIGITS = dot_matrix_digits()
 

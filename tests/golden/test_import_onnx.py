@@ -123,7 +123,7 @@ def test_a_linear_bottleneck_is_not_multiplied_out(tmp_path):
     [
         (lambda g: g("Erf", "x"), r"'onnx::Erf_0' \(Erf\) is not supported"),
         (lambda g: g("Mul", "x", "x"), r"\(Mul\).*two computed"),
-        (lambda g: g("QuantizeLinear", g("Softmax", "x"), 0.1, "x"), r"\(QuantizeLinear\)"),
+        (lambda g: g("Relu", g("QuantizeLinear", "x", 0.1)), r"\(Relu\).*integer codes"),
         (lambda g: g("Conv", g("Reshape", "x", [1, 1, 6]), g.random(2, 1, 3)), r"\(Conv\).*real convolutions"),
         (lambda g: g("MatMul", "x", np.full((6, 2), np.nan)), "NaN or infinite"),
         (lambda g: g("MatMul", "x", g.random(5, 2)), r"\(MatMul\) has bad inputs"),

@@ -104,7 +104,8 @@ def test_the_random_source_is_the_golden_one():
         ctx.set(source.seed, 2027)
         ctx.set(source.load, 1)
         ctx.set(source.advance, 1)
-        for _ in range(WARM_UP + 300):
+        for step in range(WARM_UP + 300):
+            ctx.set(source.stir, step <= WARM_UP)
             await ctx.tick()
             ctx.set(source.load, 0)
             numbers.append(ctx.get(source.draw))
