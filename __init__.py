@@ -13,6 +13,8 @@ _HOMES = {
     "synth": "flow.synthesis",
     "train": "flow.training",
     "solve": "flow.solving",
+    "compare": "flow.comparing",
+    "explore": "flow.exploring",
     "demo": "flow.demos",
     "load_model": "golden.importers",
     "Memory": "golden.hopfield.memory",

@@ -30,10 +30,15 @@ class Ecp5(Family):
         **{"LUT4": ("lut4", 1), "CCU2C": ("lut4", 2), "TRELLIS_DPR16X4": ("lut4", 6)},
         **{"TRELLIS_FF": ("ff", 1), "MULT18X18D": ("dsp", 1), "DP16KD": ("bram", 1), "PDPW16KD": ("bram", 1)},
     }
+    lut_weights = (1, 1, 1, 6, 200)
+    divider_muxes = 1
     place_and_route = "nextpnr-ecp5"
     packer = "ecppack"
     bitstream_suffix = ".bit"
     cell_models = "read_verilog -defer +/ecp5/cells_sim.v"
+
+    def write_granule(self, wide: int) -> int:
+        return min(wide, 9)
 
     def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
         return f"synth_ecp5 -nowidelut -top {top}" + " -nodsp" * (not infer_dsps)

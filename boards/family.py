@@ -39,6 +39,10 @@ class Family(ABC):
     """A block RAM's (width, depth) settings."""
     cell_costs: ClassVar[Mapping[str, tuple[str, int]]]
     """For each prefix of a cell's type, the resource that it uses and how much."""
+    lut_weights: ClassVar[tuple[float, ...]]
+    """LUTs for each of `estimate.logic_terms`."""
+    divider_muxes: ClassVar[int]
+    """1 if a divider's multiplexers cannot share LUTs with its adders."""
     place_and_route: ClassVar[str]
     packer: ClassVar[str]
     bitstream_suffix: ClassVar[str]
@@ -63,11 +67,21 @@ class Family(ABC):
     @abstractmethod
     def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None: ...
 
-    def blocks(self, width: int, depth: int, writable: bool = False) -> int:
-        """The block RAMs that a memory takes."""
-        if not self.target.in_block(depth, writable):
+    def blocks(self, width: int, depth: int, granule: int = 0) -> int:
+        """The block RAMs that a memory takes, if one write enable covers `granule` bits (0 for a ROM)."""
+        if not self.target.in_block(depth, writable=granule > 0):
             return 0
-        return min(-(-width * -(-depth // deep) // wide) for wide, deep in self.block_shapes)
+
+        def needed(wide: int, deep: int) -> int:
+            byte, sections = self.write_granule(wide), -(-depth // deep)
+            lanes = width // granule * -(-granule // byte) * byte if granule else width
+            return -(-lanes * sections // wide)
+
+        return min(needed(*shape) for shape in self.block_shapes)
+
+    @abstractmethod
+    def write_granule(self, wide: int) -> int:
+        """The fewest bits that can be written in a block that is `wide` bits wide."""
 
     def count(self, cells: Mapping[str, int]) -> Resources:
         totals: dict[str, int] = {}

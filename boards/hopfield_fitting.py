@@ -8,13 +8,12 @@ from ..golden.hopfield.design import HopfieldDesign, Mode
 from ..hw.hopfield.engine import Hopfield
 from ..hw.hopfield.layout import Layout
 from ..hw.target import PORTABLE
+from .estimate import count_blocks, memories_of
 from .family import Board
-from .fitting import LINK_BLOCKS, count_blocks
+from .fitting import LINK_BLOCKS, LINK_CELLS, ROUTABLE
 
 # Wider engines fit a large part, but their broadcasts cost clock rate and they take many minutes to route.
 _MOST_LANES, _MOST_PORTABLE_LANES = 400, 128
-_ROUTABLE = 0.8
-_LINK_CELLS = 600
 
 
 def logic_cells(layout: Layout) -> int:
@@ -36,10 +35,10 @@ def _candidates(design: HopfieldDesign, board: Board | None, lanes: int | None, 
 
 
 def _shortage(layout: Layout, board: Board) -> str | None:
-    if (cells := logic_cells(layout) + _LINK_CELLS) > _ROUTABLE * board.budget.lut4:
-        return f"about {cells} logic cells, and {board.name} can route {int(_ROUTABLE * board.budget.lut4)}"
+    if (cells := logic_cells(layout) + LINK_CELLS) > ROUTABLE * board.budget.lut4:
+        return f"about {cells} logic cells, and {board.name} can route {int(ROUTABLE * board.budget.lut4)}"
     room = board.budget.bram - LINK_BLOCKS
-    if (blocks := count_blocks(Hopfield(layout.design, layout.lanes, layout.target), board)) > room:
+    if (blocks := count_blocks(memories_of(Hopfield(layout.design, layout.lanes, layout.target)), board.family)) > room:
         return f"{blocks} block RAMs, and {board.name} has {room} beside the host link"
     return None
 

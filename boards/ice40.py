@@ -47,10 +47,15 @@ class Ice40(Family):
     dsp_limit_mhz = 50.0
     block_shapes = ((16, 256), (8, 512), (4, 1024), (2, 2048))
     cell_costs = {"SB_LUT4": ("lut4", 1), "SB_DFF": ("ff", 1), "SB_MAC16": ("dsp", 1), "SB_RAM40": ("bram", 1)}  # noqa: RUF012
+    lut_weights = (1, 1, 1, 1, 200)
+    divider_muxes = 0
     place_and_route = "nextpnr-ice40"
     packer = "icepack"
     bitstream_suffix = ".bin"
     cell_models = "read_verilog -defer -DNO_ICE40_DEFAULT_ASSIGNMENTS +/ice40/cells_sim.v"
+
+    def write_granule(self, wide: int) -> int:
+        return 1 if wide == 16 else wide
 
     def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
         # -dsp would rewrite a hand-placed SB_MAC16 and lose its dual 8x8 mode.

@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, Keras or neuroloom model.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, Keras, TFLite or neuroloom model.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A directory written by build.")]
 OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The directory to write.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
@@ -75,6 +75,9 @@ def build(
     inputs: Inputs = None,
     tolerance: Annotated[float | None, Option(help="The largest error allowed. Default: 0.01.")] = None,
     bits: Annotated[int | None, Option(help="Use N-bit weights and activations, and only report the error.")] = None,
+    weight_bits: Annotated[int | None, Option(help="Weights alone: 2 is ternary and 1 binary. Activations get --bits, or 8.")] = None,
+    rounding: Literal["half-up", "half-even", "floor"] = "half-up",
+    finetune: Annotated[int, Option(metavar="EPOCHS", help="Train through the rounding, towards the float outputs.")] = 0,
     board: Board = None,
     arch: Annotated[Literal["folded"], Option(help="A shared MAC array.")] = "folded",
     lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
@@ -85,6 +88,7 @@ def build(
 ) -> None:
     """Choose fixed-point formats, write Verilog, and report the error against float."""
     options = {"tolerance": tolerance, "bits": bits, "board": board, "arch": arch, "lanes": lanes, "output": output, "reloadable": reloadable}
+    options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune}
     report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))
@@ -171,3 +175,65 @@ def solve(
     options = {"kind": kind, "steps": steps, "lanes": lanes, "replicas": replicas, "bits": bits, "reloadable": reloadable}
     tables().show_solution(call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options))
     tables().show_line("Written", str(out / "report.json"))
+
+
+def numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",") if word]
+    except ValueError:
+        raise neuroloom.InputError(f"{option} takes numbers with commas between them, not {text!r}") from None
+
+
+def word_lengths(text: str) -> list[int]:
+    """From text such as "4:16", "4:16:2" or "4,6,8"."""
+    try:
+        spans = [[int(word) for word in part.split(":")] for part in text.split(",")]
+        return [bits for span in spans for bits in range(span[0], span[:2][-1] + 1, *span[2:])[:64]]
+    except (ValueError, TypeError):
+        raise neuroloom.InputError(f"--bits takes a range such as 4:16, or a list such as 4,6,8, not {text!r}") from None
+
+
+@app.command()
+def compare(
+    model: Model,
+    out: OutFolder,
+    data: Data = None,
+    target: Targets = None,
+    inputs: Inputs = None,
+    bits: Annotated[str, Option(metavar="FIRST:LAST", help="The word lengths to try.")] = "4:16",
+    tolerance: Annotated[float, Option(help="For the recommended setting.")] = 0.01,
+    board: Board = None,
+    output: Output = "values",
+    fault_rates: Annotated[str | None, Option(metavar="R,R", help="Shares of weight bits to flip and of neurons to kill.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Fixed point against float, over word lengths."""
+    options = {"tolerance": tolerance, "board": board, "output": output, "seed": seed, "bits": word_lengths(bits)}
+    options |= {} if fault_rates is None else {"fault_rates": numbers(fault_rates, "--fault-rates")}
+    report = call("compare", model, data, out, target=target, inputs=columns(inputs), **options)
+    tables().show_rows(report["sweep"], ("bits", "error", "agreement", "fixed_score", "lut4", "dsp", "bram"))
+    tables().show_line("Best", f"{report['recommended']['summary']}: {report['recommended']['command']}")
+    tables().show_line("Written", str(out / "report.html"))
+
+
+@app.command()
+def explore(
+    model: Model,
+    data: Annotated[Path, Option(metavar="FILE", help="Sample rows.")],
+    board: Board,
+    out: OutFolder,
+    target: Targets = None,
+    inputs: Inputs = None,
+    output: Output = "values",
+    tolerances: Annotated[str, Option(metavar="T,T")] = "0.1,0.03,0.01,0.003",
+    synthesise: Annotated[int, Option(min=0, help="How many of the best points to place and route.")] = 4,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler. Default: this machine's cores.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Search error, area and speed for the best trade-offs."""
+    options = {"output": output, "synthesise": synthesise, "scheduler": scheduler, "seed": seed, "board": board}
+    options |= {"tolerances": numbers(tolerances, "--tolerances")}
+    report = call("explore", model, data, out, target=target, inputs=columns(inputs), long=True, **options)
+    front = [point for point in report["points"] if point["front"]]
+    tables().show_rows(front, ("tolerance", "arch", "lanes", "error", "lut4", "dsp", "latency_us", "synthesised"))
+    tables().show_line("Written", str(out / "report.html"))

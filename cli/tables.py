@@ -21,6 +21,11 @@ def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     screen.print()
 
 
+def show_rows(rows: Sequence[Report], keys: Sequence[str]) -> None:
+    keys = [key for key in keys if key in rows[0]]
+    show_table([key.replace("_", " ") for key in keys], (["-" if row[key] is None else row[key] for key in keys] for row in rows))
+
+
 def show_line(label: str, text: str) -> None:
     screen.print(f"{label:<11}{text}", soft_wrap=True)
 

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..boards.catalogue import find_board
+from ..boards.estimate import estimate
 from ..boards.family import Board
 from ..boards.fitting import DoesNotFit, fit_plan
 from ..golden.build import Build
 from ..golden.data.samples import Column
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
+from ..golden.formats import Rounding
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
+from ..golden.quantise.finetune import finetune as tune
 from ..golden.quantise.quantiser import Widths
 from ..golden.quantise.search import (
     DEFAULT_TOLERANCE,
@@ -26,8 +29,10 @@ from ..golden.quantise.search import (
     meet_tolerance,
 )
 from ..hw.array.mac_array import MacArray
-from ..hw.array.plan import Plan
+from ..hw.array.plan import Backend, Plan
+from ..hw.array.planner import plan_geometry
 from ..hw.names import check_module_name, module_name
+from .diagnosis import diagnose
 from .directory import Directory, Report
 from .memories import MemoryStudy, build_memory
 from .study import Study
@@ -37,6 +42,7 @@ log = logging.getLogger(__name__)
 
 ARCHITECTURES = ("folded",)
 _SAMPLES_KEPT = 64
+_USUAL_BITS = 8
 
 
 def build(
@@ -48,6 +54,9 @@ def build(
     inputs: Sequence[Column] = (),
     tolerance: float | None = None,
     bits: int | None = None,
+    weight_bits: int | None = None,
+    rounding: str = Rounding.HALF_UP,
+    finetune: int = 0,
     board: str | None = None,
     arch: str = "folded",
     lanes: int | None = None,
@@ -61,8 +70,13 @@ def build(
     `model` is a file, a fitted scikit-learn estimator or a `Network`. `data` is a file, an array or a
     DataFrame; `target` names its label columns, or is an array of labels.
     """
+    if weight_bits is not None:
+        check_bits(weight_bits, "--weight-bits", fewest=1)
+        bits = _USUAL_BITS if bits is None else bits
     if bits is not None and tolerance is not None:
-        raise InputError("--bits fixes the widths and --tolerance searches for them; give only one")
+        raise InputError("--bits and --weight-bits fix the widths, and --tolerance searches for them; give only one")
+    if rounding not in list(Rounding) or finetune < 0:
+        raise InputError(f"--rounding must be one of {', '.join(Rounding)}, and --finetune at least 0")
     if arch not in ARCHITECTURES:
         raise InputError(f"unknown architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
     stem = Path(model).stem if isinstance(model, str | Path) else ""
@@ -75,10 +89,10 @@ def build(
     log.info("Reading the model")
     loaded = load_model(model)
     if isinstance(loaded, Memory):
-        if (arch, output) != ("folded", "values"):
-            raise InputError("--arch and --output do not apply to a Hopfield memory; --lanes sets how far it is folded")
-        return build_memory(MemoryStudy(loaded, data, target, inputs, seed), directory, top, chosen, lanes, bits, tolerance, reloadable)
-    study = Study(loaded, data, target, inputs, output, seed)
+        if (arch, output, finetune) != ("folded", "values", 0):
+            raise InputError("--arch, --output and --finetune do not apply to a Hopfield memory; --lanes sets how far it is folded")
+        return build_memory(MemoryStudy(loaded, data, target, inputs, seed), directory, top, chosen, lanes, weight_bits or bits, tolerance, reloadable)
+    study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
 
     log.info("Choosing formats")
     if tolerance is not None:
@@ -86,7 +100,11 @@ def build(
         quantised = meet_tolerance(study.quantiser, study.judge, tolerance, widest)
     else:
         assert bits is not None
-        quantised = study.quantiser(Widths.uniform(study.network, bits, bits))
+        quantised = study.quantiser(Widths.uniform(study.network, weight_bits or bits, bits))
+    if finetune:
+        log.info("Fine-tuning")
+        tuned = tune(study.quantiser, quantised, finetune, seed)
+        quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
     design = quantised.design
     try:
         plan = fit_plan(design, chosen, lanes)
@@ -104,6 +122,8 @@ def build(
         "accuracy": study.accuracy(study.judge(quantised)) | ({"tolerance": tolerance} if tolerance else {}),
         "layers": _describe_layers(design, study),
         "array": _describe_array(plan),
+        "estimate": _estimate(plan, chosen),
+        "diagnosis": diagnose(study, quantised),
         "notes": study.notes,
     }
     return write_core(directory, core, MacArray(design, plan), details)
@@ -137,12 +157,24 @@ def _describe_layers(design: Design, study: Study) -> list[Report]:
             "inputs": layer.weights.shape[1],
             "neurons": layer.neurons,
             "activation": dense.reduction or dense.function.kind,
-            "weight_bits": layer.weight_format.bits,
+            "weight_bits": 1 if (np.abs(layer.weights) == 1).all() else layer.weight_format.bits,
             "sum_bits": bounds.format.bits,
             "output_bits": layer.format.bits,
         }
         for layer, dense, bounds in zip(design.layers, study.network.layers, design.bounds, strict=True)
     ]
+
+
+def _estimate(plan: Plan, board: Board | None) -> Report:
+    """A portable core is priced as if it were on an ECP5, where its multipliers fit one."""
+    if board is None:
+        board = find_board("ulx3s")
+        try:
+            plan = plan_geometry(Backend(plan.design, board.family.target), plan.geometry)
+        except CheckFailed:
+            return {}
+    needs = estimate(plan, board.family)
+    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram}
 
 
 def _describe_array(plan: Plan) -> Report:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import version
@@ -61,6 +61,10 @@ class Directory:
             raise InputError(f"{self.path} holds no neuroloom {REPORT}; make it with `neuroloom build`")
         return report
 
+    def entry(self, key: str, default: Any) -> Any:
+        """An entry of the report, if there is a report and it has one."""
+        return (self._our_report() or {}).get(key, default)
+
     def _file(self, name: str) -> Path:
         if not (self.path / name).is_file():
             raise InputError(f"{self.path / name} is missing; make it again with `neuroloom build`")
@@ -84,15 +88,16 @@ class Directory:
 
     def identity(self) -> bytes | None:
         """Of the core here, if there is one."""
-        path = self.path / (self._our_report() or {}).get("verilog", [""])[0]
+        path = self.path / self.entry("verilog", [""])[0]
         return identity_of(path.read_bytes()) if path.is_file() else None
 
     @contextmanager
-    def writing(self, report: Report, fresh: bool, kept: Report | None = None) -> Iterator[Path]:
+    def writing(self, report: Report, fresh: bool, kept: Report | None = None, only: Sequence[str] = ()) -> Iterator[Path]:
         """A staging folder. If the block ends well, its files and `report` move into the directory.
 
         `fresh` replaces all that an earlier run wrote; otherwise `report`'s entries are added. `kept`
-        is an entry of the old report that survives a fresh run, with its "files".
+        is an entry of the old report that survives a fresh run, with its "files". Beside a core, entries
+        other than those named in `only`, if any are, stay the core's own.
         """
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".neuroloom-") as name:
@@ -103,6 +108,8 @@ class Directory:
             for file in sorted((new | {REPORT}) - ours - ({REPORT} if old else set())):
                 if os.path.lexists(self.path / file):
                     raise InputError(f"{self.path / file} is not neuroloom's to overwrite; move it, or choose another -o")
+            if only and "top" in old:
+                report = {key: report[key] for key in only}
             self.report = {"neuroloom": version("neuroloom"), **({} if fresh else old), **report}
             staying = ours & set((kept or {}).get("files", [])) if fresh else ours
             self.report["files"] = sorted(new | staying)

@@ -63,6 +63,7 @@ class MemoryStudy:
         reference = memory(rows)
         # Where float itself ends in a spurious state, there is no right answer for fixed point to match.
         recalled = np.any([same_pattern(memory, reference, pattern) for pattern in self.stored], axis=0)
+        self._recalled = float(recalled.mean())
         self.rows, self.reference = (array[recalled] if recalled.any() else array for array in (rows, reference))
 
     def unstable(self, design: HopfieldDesign | None = None) -> list[str]:
@@ -75,6 +76,9 @@ class MemoryStudy:
         return {
             "error": relative_error(outputs, self.reference),
             "agreement": float(same_pattern(self.memory, outputs, self.reference).mean()),
+            "metric": "recall",
+            "float_score": self._recalled,
+            "fixed_score": self._recalled * float(same_pattern(self.memory, outputs, self.reference).mean()),
             "rows": len(outputs),
             "unstable": self.unstable(design),
         }

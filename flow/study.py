@@ -9,6 +9,7 @@ import numpy as np
 from ..golden.accuracy import is_classifier, predicted_classes, task_score, task_truth
 from ..golden.data.samples import Column, read_samples
 from ..golden.errors import InputError
+from ..golden.formats import Rounding
 from ..golden.network import Network
 from ..golden.quantise.judge import Judge, Verdict
 from ..golden.quantise.quantiser import Quantiser
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Study:
-    def __init__(self, original: Network, data: Any, target: Any, inputs: Sequence[Column], output: str, seed: int) -> None:
+    def __init__(self, original: Network, data: Any, target: Any, inputs: Sequence[Column], output: str, seed: int, rounding: Rounding = Rounding.HALF_UP) -> None:
         if data is None:
             raise InputError("give sample rows with --data FILE; the formats are chosen from them")
         log.info("Reading the data")
@@ -30,6 +31,8 @@ class Study:
         self.kept_aside = not np.array_equal(calibration, self.measured)
         if not self.kept_aside:
             self.notes.append(f"{len(calibration)} rows are too few to keep any aside, so the error is measured on them")
+        if network.arrives_quantised:
+            self.notes.append("the model arrives quantised, and those parts keep their own widths")
         self.truth = task_truth(network, samples.targets, self.classifies)
         if self.truth is None and samples.target_names:
             self.notes.append(f"no task score: the targets are not {network.output_count} numeric columns")
@@ -40,7 +43,7 @@ class Study:
         for note in self.notes:
             log.warning("Note: %s.", note)
         log.info("Calibrating")
-        self.quantiser = Quantiser(network, samples.rows[calibration])
+        self.quantiser = Quantiser(network, samples.rows[calibration], rounding)
         self.judge = Judge(network, samples.rows[self.measured])
 
     def accuracy(self, verdict: Verdict) -> dict[str, Any]:

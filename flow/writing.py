@@ -4,26 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from ..golden import archive
 from ..golden.build import Build
 from ..hw.core import StreamCore
 from ..hw.verilog import to_verilog
 from .directory import DESIGN, WEIGHTS, Directory, Report, identity_of
+from .pages import Section, accuracy_facts, render, write_page
 
 log = logging.getLogger(__name__)
-
-
-def render(template: str, values: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=jinja2.select_autoescape(["html.j2"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template(template).render(values)
 
 
 def write_core(directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"") -> Report:
@@ -47,5 +35,16 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
             (staging / WEIGHTS).write_bytes(weights)
         (staging / f"{build.top}.v").write_text(verilog)
         (staging / "README.md").write_text(render("README.md.j2", report))
+        if "accuracy" in report:
+            _write_page(staging, report)
         archive.save(staging / DESIGN, build)
     return directory.report
+
+
+def _write_page(folder: Path, report: Report) -> None:
+    cycles, needs = report["cycles"], report.get("estimate", {})
+    facts = accuracy_facts(report["accuracy"]) | {"cycles of latency": cycles["latency"], "cycles per sample": cycles["interval"]}
+    sections = [Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])]
+    if needs:
+        sections.append(Section("Estimated resources", "For the core alone; `neuroloom synth` gives the real figures.", rows=[needs]))
+    write_page(folder, report["top"], facts, sections, report)

@@ -220,6 +220,11 @@ class Design:
     def weight_bits(self) -> int:
         return max(layer.weight_format.bits for layer in self.layers)
 
+    @cached_property
+    def signs_only(self) -> bool:
+        """Whether every weight is -1, 0 or 1, which needs no multiplier."""
+        return all(np.abs(layer.weights).max() <= 1 for layer in self.layers)
+
     @property
     def operand_bits(self) -> int:
         """The signed width that holds any value that a layer reads."""

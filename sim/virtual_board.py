@@ -6,7 +6,6 @@ import threading
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
 from typing import Any
 
 import numba

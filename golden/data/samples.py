@@ -81,6 +81,8 @@ class Samples:
     columns: Columns
     target_names: tuple[str, ...]
     notes: tuple[str, ...]
+    numbers: np.ndarray
+    """Each row's place among the file's data rows, from 0."""
 
 
 def read_samples(
@@ -123,4 +125,4 @@ def read_samples(
         rows, labels = rows[complete], labels[complete]
     names = tuple(sheet.names[column] for column in chosen) if sheet.names else ()
     columns = Columns(names, tuple(chosen), len(sheet.kinds))
-    return Samples(rows, labels, columns, tuple(map(sheet.title, targets)), tuple(notes))
+    return Samples(rows, labels, columns, tuple(map(sheet.title, targets)), tuple(notes), np.flatnonzero(complete))

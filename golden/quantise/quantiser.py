@@ -54,8 +54,8 @@ class Quantised:
 class Quantiser:
     """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
 
-    def __init__(self, network: Network, rows: np.ndarray) -> None:
-        self.network, self.rows = network, rows
+    def __init__(self, network: Network, rows: np.ndarray, rounding: Rounding = Rounding.HALF_UP) -> None:
+        self.network, self.rows, self._rounding = network, rows, rounding
         _, sums = network.trace(rows)
         influence = _influences(network, sums)
         self._read_exactly = {source for layer in network.layers if layer.exact for source in layer.sources}
@@ -97,7 +97,8 @@ class Quantiser:
         )
         output = replace(output, scale=output.scale * network.gain, offset=output.offset * network.gain + network.shift)
         design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output)
-        return Quantised(design, widths, layers[1:])
+        quantised = Quantised(design, widths, layers[1:])
+        return quantised if self._rounding is Rounding.HALF_UP else quantised.with_rounding(self._rounding)
 
 
 def _influences(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:

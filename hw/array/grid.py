@@ -37,7 +37,7 @@ class Grid(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, geometry, columns = Module(), self._geometry, self._geometry.columns
         pairs = [(self.operands[lane % columns], self.weights[lane]) for lane in range(geometry.lanes)]
-        if self._backend.signs_only:
+        if self._backend.design.signs_only:
             products = [register(m, Mux(w[0], Mux(w[-1], ~x, x), 0), "product", x.shape()) for x, w in pairs]
         else:
             products = self._backend.target.multiply(m, pairs)

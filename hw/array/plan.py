@@ -32,9 +32,8 @@ class Backend:
         self.design, self.target = design, target
         layers = design.layers
         self.shifter = Shifter(min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers))
-        self.signs_only = all(np.abs(layer.weights).max() <= 1 for layer in layers)
-        """Weights of -1, 0 and 1 need no multiplier. A -1 only inverts, and the offset adds the missing 1."""
-        missing = [np.count_nonzero(layer.weights < 0, axis=1) * self.signs_only for layer in layers]
+        # Without multipliers, a weight of -1 only inverts, and the offset adds the missing 1.
+        missing = [np.count_nonzero(layer.weights < 0, axis=1) * design.signs_only for layer in layers]
         self.sum_bits = max(b.plus(-m).format.bits for b, m in zip(design.bounds, missing, strict=True))
         rounding = [np.array([rounding_offset(int(shift), k.transfer.rounding) for shift in k.shift], object) for k in layers]
         self.offsets = [(k.bias + r + m * k.gains).tolist() for k, r, m in zip(layers, rounding, missing, strict=True)]
@@ -48,7 +47,7 @@ class Backend:
         self.hidden = [TransferLogic(transfer, target) for transfer in distinct.values()]
         self.kind = {id(layer): list(distinct).index(_contents(layer.transfer)) for layer in hidden}
         self.heads = [TransferLogic(layers[v - 1].transfer, target, self._can_exceed(v - 1)) for v in design.heads]
-        self.multiply_latency = 1 if self.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
+        self.multiply_latency = 1 if design.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
 
     def _can_exceed(self, index: int) -> bool:
         layer, bounds = self.design.layers[index], self.biased[index]

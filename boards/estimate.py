@@ -1,0 +1,91 @@
+"""What a core will take on a board, without synthesising it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth import Fragment, Shape
+from amaranth.hdl import MemoryInstance
+
+from ..golden.design import Softmax
+from ..hw.activation import TransferLogic
+from ..hw.array.mac_array import MacArray
+from ..hw.array.plan import Plan
+from .family import Family, Resources
+
+
+@dataclass(frozen=True)
+class MemoryShape:
+    """`granule` is how many bits one write enable covers; 0 for a ROM."""
+
+    width: int
+    depth: int
+    granule: int
+
+
+def _memories(fragment: Any) -> Iterator[MemoryShape]:
+    if isinstance(fragment, MemoryInstance):
+        granule = fragment._write_ports[0]._granularity if fragment._write_ports else 0
+        yield MemoryShape(Shape.cast(fragment._data.shape).width, fragment._data.depth, granule)
+    for inner, *_ in fragment.subfragments:
+        yield from _memories(inner)
+
+
+def memories_of(component: Any) -> list[MemoryShape]:
+    return list(_memories(Fragment.get(component, None)))
+
+
+def count_blocks(memories: list[MemoryShape], family: Family) -> int:
+    return sum(family.blocks(memory.width, memory.depth, memory.granule) for memory in memories)
+
+
+def count_dsps(plan: Plan) -> int:
+    dsp = plan.target.dsp_for(max(plan.design.weight_bits, plan.design.operand_bits))
+    return 0 if plan.design.signs_only or dsp is None else -(-plan.geometry.lanes // dsp.products)
+
+
+def _transfer_bits(logic: TransferLogic) -> np.ndarray:
+    table, clamp = logic.transfer.table, (logic.transfer.high - logic.transfer.low).bit_length()
+    fine, slope = (table.segment_bits, int(np.abs(np.diff(table.knots)).max()).bit_length() + 2) if table else (0, 0)
+    return np.array([fine and fine * slope + logic.transfer.format.bits, logic.clamps * (clamp + 4) + fine * slope])
+
+
+def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.ndarray:
+    """Adder bits, multiplexer bits, LUTs of small ROMs, cells of small RAMs, and a 1 for the control."""
+    design, backend, grid = plan.design, plan.backend, plan.geometry
+    product = design.operand_bits + (0 if design.signs_only else design.weight_bits)
+    terms, tree = grid.columns, 0
+    while terms > 1:
+        product, tree, terms = product + 1, tree + terms // 2 * min(product + 1, backend.sum_bits), -(-terms // 2)
+    biased = max(bounds.format.bits for bounds in backend.biased)
+    scaling = backend.gain_bits * backend.sum_bits
+    shifter = backend.shifter.amount_bits * (biased - max(backend.shifter.least, 0))
+    bits = np.array(
+        [
+            grid.rows * (tree + backend.sum_bits) + grid.drain * (biased + scaling),
+            grid.rows * backend.sum_bits * (grid.drain_cycles > 1)
+            + grid.drain * (shifter + scaling + (len(backend.hidden) - 1) * design.operand_bits)
+            + (grid.columns * bool(plan.hidden_words) + grid.lanes * design.signs_only) * design.operand_bits
+            + plan.input.per_beat * plan.input.format.bits,
+        ]
+    )
+    bits += sum(grid.drain * _transfer_bits(logic) for logic in backend.hidden)
+    for head, logic in zip(design.heads, backend.heads, strict=True):
+        layer = design.layers[head - 1]
+        bits += plan.output.per_beat * _transfer_bits(logic) + bool(layer.reduction) * layer.transfer.format.bits
+        if isinstance(layer.reduction, Softmax):
+            total = layer.reduction.exponential.format.bits + layer.neurons.bit_length()
+            bits += (layer.reduction.bits + 3) * total * np.array([1, family.divider_muxes])
+            bits += _transfer_bits(TransferLogic(layer.reduction.exponential, plan.target))
+    small = [memory for memory in memories if not plan.target.in_block(memory.depth, memory.granule > 0)]
+    roms = sum(memory.width for memory in small if not memory.granule)
+    rams = sum(m.width // m.granule * -(-m.granule // 4) * -(-m.depth // 16) for m in small if m.granule)
+    return np.array([*bits, roms, rams, 1])
+
+
+def estimate(plan: Plan, family: Family) -> Resources:
+    """The core's DSPs and block RAMs, and its LUTs by weights fitted to synthesis. Flip-flops are not estimated."""
+    memories = memories_of(MacArray(plan.design, plan))
+    luts = round(float(logic_terms(plan, memories, family) @ family.lut_weights))
+    return Resources(lut4=luts, dsp=count_dsps(plan), bram=count_blocks(memories, family))
