@@ -3,12 +3,12 @@ BIN := .venv/bin
 # The copy of Verilator that the tests fetch, if the system has none that is new enough.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench icarus verilator
+.PHONY: demo test lint bench icarus verilator cells fashion
 
 demo: $(BIN)/neuroloom icarus
 	$(BIN)/neuroloom demo
 
-test: .venv/dev icarus verilator
+test: .venv/dev icarus verilator cells
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/dev
@@ -17,7 +17,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev icarus
+bench: .venv/dev icarus fashion
 	$(BIN)/python -m pip install --quiet -e '.[bench]'
 	$(BIN)/python tests/benchmarks/run.py $(ONLY)
 
@@ -35,5 +35,5 @@ $(BIN)/neuroloom: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
 	@touch $@ $(BIN)/neuroloom
 
-icarus verilator:
+icarus verilator cells fashion:
 	@sh .ci/install $@

@@ -15,6 +15,7 @@ _HOMES = {
     "solve": "flow.solving",
     "compare": "flow.comparing",
     "explore": "flow.exploring",
+    "flash": "flow.hardware",
     "demo": "flow.demos",
     "load_model": "golden.importers",
     "Memory": "golden.hopfield.memory",

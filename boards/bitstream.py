@@ -4,12 +4,14 @@ import json
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from importlib import metadata
 from pathlib import Path
 
+from ..golden import archive
 from ..golden.errors import CheckFailed
 from ..golden.link import BAUD
 from ..hw.link.bridge import Bridge
-from ..sim.tools import run_tool, yosys
+from ..sim.tools import cache_folder, digest, filling, run_tool, yosys
 from .family import Resources
 from .netlist import COUNT_CELLS, Netlist, count_cells
 from .top import BoardTop
@@ -17,6 +19,7 @@ from .top import BoardTop
 log = logging.getLogger(__name__)
 
 STEM = "board__top"  # no core can have this name
+LOGS = ("nextpnr.log", "timing.json")
 _SEEDS = 3
 _NEAR_MISS = 0.92  # another placement can make up this much
 _CLOCKS_TRIED = 4
@@ -41,10 +44,26 @@ def check_budget(used: Resources, netlist: Netlist) -> None:
             )
 
 
-def build_bitstream(
+def cached_bitstream(netlist: Netlist, bridge: Callable[[int], Bridge], clock_mhz: float | None, native: bool) -> tuple[Routed, Path]:
+    """The figures, and a folder that holds the bitstream (STEM plus the family's suffix) and the LOGS."""
+    family, platform = netlist.board.family, netlist.board.platform()
+    # Any clock will do here: it is only to notice a change in the link or in the pins.
+    around = platform.prepare(BoardTop(bridge(16), family, {}), STEM, emit_src=False).digest()
+    tools = str(native or metadata.version(f"yowasp-{family.place_and_route}"))
+    kept = cache_folder("bitstreams") / digest(netlist.rtlil, around, tools, str(clock_mhz or f"up to {family.clock_mhz}"))
+    with filling(kept) as folder:
+        if folder:
+            routed = _build_bitstream(netlist, bridge, folder, clock_mhz, native)
+            for file in set(folder.iterdir()) - {folder / name for name in (*LOGS, STEM + family.bitstream_suffix)}:
+                file.unlink()
+            archive.save(folder / "routed.npz", routed)
+    return archive.load(kept / "routed.npz", Routed, Resources), kept
+
+
+def _build_bitstream(
     netlist: Netlist, bridge: Callable[[int], Bridge], folder: Path, clock_mhz: float | None, native: bool
 ) -> Routed:
-    """Leaves the bitstream in `folder` as STEM plus the family's suffix. A given clock must be met."""
+    """A given clock must be met; otherwise the family's usual one is lowered until it is."""
     family, platform = netlist.board.family, netlist.board.platform()
     limit = family.dsp_limit_mhz if netlist.resources.dsp else float("inf")
     if (clock_mhz or 0) > limit:
@@ -84,7 +103,7 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
     platform.prepare(top, STEM, emit_src=False).extract(folder)
     (folder / "core.il").write_bytes(netlist.rtlil)
     script = (
-        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; {netlist.board.family.synthesis(platform, STEM, False)}; "
+        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; {netlist.board.family.synthesis(platform, STEM, False, inner=False)}; "
         f"delete ={netlist.top}; read_rtlil core.il; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
         f"{COUNT_CELLS}; write_json {STEM}.json"
     )

@@ -22,6 +22,7 @@ def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
 
 
 class Ecp5(Family):
+    name = "ecp5"
     target = Target("ECP5", (Dsp(18, 1, 2, _mult18),), small_rom=16, small_ram=64, small_ram_style="distributed", fills_blocks=False, fetch_latency=3)
     clock_mhz = 125
     dsp_limit_mhz = 150.0
@@ -30,7 +31,7 @@ class Ecp5(Family):
         **{"LUT4": ("lut4", 1), "CCU2C": ("lut4", 2), "TRELLIS_DPR16X4": ("lut4", 6)},
         **{"TRELLIS_FF": ("ff", 1), "MULT18X18D": ("dsp", 1), "DP16KD": ("bram", 1), "PDPW16KD": ("bram", 1)},
     }
-    lut_weights = (1, 1, 1, 6, 200)
+    lut_weights = (1.14, 0.87, 0.5, 6.5, 160)
     divider_muxes = 1
     place_and_route = "nextpnr-ecp5"
     packer = "ecppack"
@@ -40,7 +41,7 @@ class Ecp5(Family):
     def write_granule(self, wide: int) -> int:
         return min(wide, 9)
 
-    def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
+    def synthesis(self, platform: Any, top: str, infer_dsps: bool, inner: bool = True) -> str:
         return f"synth_ecp5 -nowidelut -top {top}" + " -nodsp" * (not infer_dsps)
 
     def route_arguments(self, platform: Any, stem: str) -> list[str]:

@@ -22,12 +22,13 @@ class MemoryShape:
     width: int
     depth: int
     granule: int
+    large: bool
 
 
 def _memories(fragment: Any) -> Iterator[MemoryShape]:
     if isinstance(fragment, MemoryInstance):
         granule = fragment._write_ports[0]._granularity if fragment._write_ports else 0
-        yield MemoryShape(Shape.cast(fragment._data.shape).width, fragment._data.depth, granule)
+        yield MemoryShape(Shape.cast(fragment._data.shape).width, fragment._data.depth, granule, fragment._attrs.get("ram_style") == "huge")
     for inner, *_ in fragment.subfragments:
         yield from _memories(inner)
 
@@ -37,7 +38,7 @@ def memories_of(component: Any) -> list[MemoryShape]:
 
 
 def count_blocks(memories: list[MemoryShape], family: Family) -> int:
-    return sum(family.blocks(memory.width, memory.depth, memory.granule) for memory in memories)
+    return sum(family.blocks(memory.width, memory.depth, memory.granule) for memory in memories if not memory.large)
 
 
 def count_dsps(plan: Plan) -> int:
@@ -58,7 +59,7 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
     terms, tree = grid.columns, 0
     while terms > 1:
         product, tree, terms = product + 1, tree + terms // 2 * min(product + 1, backend.sum_bits), -(-terms // 2)
-    biased = max(bounds.format.bits for bounds in backend.biased)
+    biased = backend.biased_bits
     scaling = backend.gain_bits * backend.sum_bits
     shifter = backend.shifter.amount_bits * (biased - max(backend.shifter.least, 0))
     bits = np.array(
@@ -70,6 +71,8 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
             + plan.input.per_beat * plan.input.format.bits,
         ]
     )
+    if not design.signs_only and not plan.target.dsps:
+        bits += grid.lanes * design.operand_bits * design.weight_bits
     bits += sum(grid.drain * _transfer_bits(logic) for logic in backend.hidden)
     for head, logic in zip(design.heads, backend.heads, strict=True):
         layer = design.layers[head - 1]
@@ -88,4 +91,5 @@ def estimate(plan: Plan, family: Family) -> Resources:
     """The core's DSPs and block RAMs, and its LUTs by weights fitted to synthesis. Flip-flops are not estimated."""
     memories = memories_of(MacArray(plan.design, plan))
     luts = round(float(logic_terms(plan, memories, family) @ family.lut_weights))
-    return Resources(lut4=luts, dsp=count_dsps(plan), bram=count_blocks(memories, family))
+    large = sum(family.large_blocks(memory.width, memory.depth) for memory in memories if memory.large)
+    return Resources(lut4=luts, spram=large, dsp=count_dsps(plan), bram=count_blocks(memories, family))

@@ -1,5 +1,6 @@
 """What neuroloom needs to know of an FPGA family, and of a board that carries one."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -27,17 +28,20 @@ class Resources:
     ff: int = 0
     dsp: int = 0
     bram: int = 0
+    spram: int = 0
 
 
 class Family(ABC):
+    name: ClassVar[str]
+    """Families of one name share their cells, so a core built for one suits the other."""
     target: ClassVar[Target]
     clock_mhz: ClassVar[int]
     """The clock that synthesis aims for."""
     dsp_limit_mhz: ClassVar[float]
-    """nextpnr does not time the inside of a DSP block, so the data sheet's limit caps the clock."""
+    """nextpnr does not time the inside of a DSP block, so this caps the clock."""
     block_shapes: ClassVar[tuple[tuple[int, int], ...]]
     """A block RAM's (width, depth) settings."""
-    cell_costs: ClassVar[Mapping[str, tuple[str, int]]]
+    cell_costs: ClassVar[Mapping[str, tuple[str, float]]]
     """For each prefix of a cell's type, the resource that it uses and how much."""
     lut_weights: ClassVar[tuple[float, ...]]
     """LUTs for each of `estimate.logic_terms`."""
@@ -50,8 +54,8 @@ class Family(ABC):
     """Yosys commands that read simulation models of the cells."""
 
     @abstractmethod
-    def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
-        """The Yosys commands that map `top` to the family's cells."""
+    def synthesis(self, platform: Any, top: str, infer_dsps: bool, inner: bool = True) -> str:
+        """The Yosys commands that map `top` to the family's cells; an `inner` module has no pins."""
 
     @abstractmethod
     def route_arguments(self, platform: Any, stem: str) -> list[str]:
@@ -83,14 +87,17 @@ class Family(ABC):
     def write_granule(self, wide: int) -> int:
         """The fewest bits that can be written in a block that is `wide` bits wide."""
 
+    def large_blocks(self, width: int, depth: int) -> int:
+        return -(-width // 16) * -(-depth // 16384)
+
     def count(self, cells: Mapping[str, int]) -> Resources:
-        totals: dict[str, int] = {}
+        totals: dict[str, float] = {}
         for cell, number in cells.items():
             for prefix, (resource, each) in self.cell_costs.items():
                 if cell.startswith(prefix):
                     totals[resource] = totals.get(resource, 0) + each * number
                     break
-        return Resources(**totals)
+        return Resources(**{resource: math.ceil(total) for resource, total in totals.items()})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,11 @@
 
 
 
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+
 from ..golden.design import Design
 from ..golden.errors import CheckFailed
 from ..hw.array.mac_array import DEFAULT_LANES
@@ -9,12 +14,13 @@ from ..hw.array.plan import Plan
 from ..hw.array.planner import rank_plans
 from ..hw.target import PORTABLE
 from .estimate import estimate
-from .family import Board
+from .family import Board, Resources
 
 LINK_BLOCKS = 2  # the host link's two buffers
 LINK_CELLS = 600
 ROUTABLE = 0.8  # of a part's logic cells
 _MOST_LOGIC_LANES = 256
+_RESOURCES = {"lut4": "LUTs", "dsp": "DSP blocks", "bram": "block RAMs", "spram": "SPRAM blocks"}
 
 
 class DoesNotFit(CheckFailed):
@@ -22,38 +28,47 @@ class DoesNotFit(CheckFailed):
 
 
 def _most_lanes(design: Design, board: Board) -> tuple[int, str]:
-    if design.signs_only:
-        return min(board.budget.lut4 // (8 * design.operand_bits), _MOST_LOGIC_LANES), "its logic has room for"
     dsp = board.family.target.dsp_for(max(design.weight_bits, design.operand_bits))
-    return board.budget.dsp * (dsp.products if dsp else 1), f"its {board.budget.dsp} DSP blocks make"
+    if design.signs_only or dsp is None:
+        each = design.operand_bits * (8 if design.signs_only else 6 * design.weight_bits)
+        return max(min(board.budget.lut4 // each, _MOST_LOGIC_LANES), 1), "its logic has room for"
+    return board.budget.dsp * dsp.products, f"its {board.budget.dsp} DSP blocks make"
 
 
-def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
-    if board is None:
-        return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
-    (most, reason), room = _most_lanes(design, board), board.budget.bram - LINK_BLOCKS
+def _plans(design: Design, board: Board, lanes: int | None) -> Iterator[Plan]:
+    """From the fastest down: in block RAM, and then, for loadable weights, in the large single-port RAM."""
+    most, reason = _most_lanes(design, board)
     if lanes is not None and lanes > most:
         raise CheckFailed(
             f"{lanes} lanes do not fit {board.name}: {reason} {most} products of "
             f"{design.weight_bits} by {design.operand_bits} bits. The nearest setting that works is --lanes {most}"
         )
-    blocks, logic = [], []
-    while most:
-        for plan in rank_plans(design, range(1, most + 1) if lanes is None else [lanes], board.family.target):
-            reads, bits = sum(len(slot.work.reads) for slot in plan.slots), design.weight_bits
-            # Sparse and narrow weights may take less than their full width, but not a third of it.
-            if (least := board.family.blocks(plan.geometry.lanes * bits, reads)) > 3 * room:
-                blocks.append(least)
-                continue
-            needs = estimate(plan, board.family)
-            if needs.bram <= room and needs.lut4 <= ROUTABLE * board.budget.lut4 - LINK_CELLS:
-                return plan
-            blocks.append(needs.bram)
-            logic.append(needs.lut4)
-        most = most * 3 // 4 if lanes is None and min(blocks) < 1.5 * room else 0
-    if min(blocks) <= room:
-        raise DoesNotFit(f"the design needs about {min(logic)} LUTs, which with its flip-flops is more than {board.name} has")
+    target, count = board.family.target, most
+    for _ in range(6 if lanes is None else 1):
+        yield from rank_plans(design, range(1, count + 1) if lanes is None else [lanes], target)
+        count = max(count * 2 // 3, 1)
+    if design.loadable_bits and board.budget.spram:
+        count = min(most, 16 * board.budget.spram // design.weight_bits)
+        yield from rank_plans(design, range(1, count + 1) if lanes is None else [lanes], target, blank=True)
+
+
+def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
+    if board is None:
+        return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
+    room = replace(board.budget, lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS, bram=board.budget.bram - LINK_BLOCKS)
+    stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
+    least = stored // max(width * depth for width, depth in board.family.block_shapes)
+    shortages = {}
+    for plan in _plans(design, board, lanes):
+        # Working out a plan's needs takes a while, so the hopeless ones are skipped.
+        needs = Resources(bram=least) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
+        over = {name: need for name, need in asdict(needs).items() if need > getattr(room, name)}
+        if not over:
+            return plan
+        name = max(over, key=lambda name: over[name] / max(getattr(room, name), 1))
+        shortages[over[name] / max(getattr(room, name), 1)] = name, over[name]
+    name, need = shortages[min(shortages)]
     raise DoesNotFit(
-        f"the design needs {min(blocks)} block RAMs, with {design.products} weights of {design.weight_bits} bits, "
-        f"and {board.name} has {room} beside the host link"
+        f"with {design.products} weights of {design.weight_bits} bits, the design needs at least {need} "
+        f"{_RESOURCES[name]}, and {board.name} has room for {getattr(room, name)}"
     )

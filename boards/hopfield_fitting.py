@@ -13,7 +13,7 @@ from .family import Board
 from .fitting import LINK_BLOCKS, LINK_CELLS, ROUTABLE
 
 # Wider engines fit a large part, but their broadcasts cost clock rate and they take many minutes to route.
-_MOST_LANES, _MOST_PORTABLE_LANES = 400, 128
+_MOST_LANES, _MOST_PORTABLE_LANES = 256, 128
 
 
 def logic_cells(layout: Layout) -> int:

@@ -1,5 +1,6 @@
-"""Lattice iCE40 UltraPlus."""
+"""Lattice iCE40."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -35,6 +36,7 @@ def _mac16(dual: bool, m: Module, a: Value, b: Value, p: Value) -> None:
 
 
 class Ice40(Family):
+    name = "ice40"
     target = Target(
         "iCE40 UltraPlus",
         (Dsp(8, 2, 2, partial(_mac16, True)), Dsp(16, 1, 3, partial(_mac16, False))),
@@ -46,8 +48,8 @@ class Ice40(Family):
     clock_mhz = 48
     dsp_limit_mhz = 50.0
     block_shapes = ((16, 256), (8, 512), (4, 1024), (2, 2048))
-    cell_costs = {"SB_LUT4": ("lut4", 1), "SB_DFF": ("ff", 1), "SB_MAC16": ("dsp", 1), "SB_RAM40": ("bram", 1)}  # noqa: RUF012
-    lut_weights = (1, 1, 1, 1, 200)
+    cell_costs = {"SB_LUT4": ("lut4", 1), "SB_DFF": ("ff", 1), "SB_MAC16": ("dsp", 1), "SB_RAM40": ("bram", 1), "SB_SPRAM": ("spram", 1)}  # noqa: RUF012
+    lut_weights = (1.14, 0.88, 0.5, 1, 113)
     divider_muxes = 0
     place_and_route = "nextpnr-ice40"
     packer = "icepack"
@@ -57,9 +59,9 @@ class Ice40(Family):
     def write_granule(self, wide: int) -> int:
         return 1 if wide == 16 else wide
 
-    def synthesis(self, platform: Any, top: str, infer_dsps: bool) -> str:
+    def synthesis(self, platform: Any, top: str, infer_dsps: bool, inner: bool = True) -> str:
         # -dsp would rewrite a hand-placed SB_MAC16 and lose its dual 8x8 mode.
-        command = f"synth_ice40 -device u -dffe_min_ce_use 4 -top {top}" + " -dsp" * infer_dsps
+        command = f"synth_ice40 -device {platform.device[5:7].lower().replace('up', 'u')} -dffe_min_ce_use 4 -top {top}" + " -dsp" * infer_dsps
         # Unused bits of a block RAM are made zero before they can spread into its contents.
         blocks = "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge"
         return f"{command} -run :map_ram; {blocks}; setundef -zero -params t:$__ICE40_RAM4K_; {command} -run map_ram:"
@@ -101,3 +103,9 @@ class Ice40(Family):
             o_PLLOUTGLOBAL=clock,
             o_LOCK=locked,
         )
+
+
+class PlainIce40(Ice40):
+    """The HX and LP parts, which have no DSP blocks."""
+
+    target = replace(Ice40.target, name="iCE40", dsps=())

@@ -30,6 +30,14 @@ class BoardTop(Elaboratable):
             raise InputError("the platform has no UART; add a UARTResource numbered 0") from None
         m.d.comb += bridge.rx.eq(pin_in(m, uart.rx))
         pin_out(m, uart.tx, bridge.tx)
+        if bridge.flash:
+            pins, flash = platform.request("spi_flash_1x", 0, dir="-"), bridge.flash
+            for port, value in ((pins.cs, flash.select), (pins.clk, flash.clock), (pins.copi, flash.to_flash)):
+                pin_out(m, port, value)
+            m.d.comb += flash.from_flash.eq(pin_in(m, pins.cipo))
+            for name in ("wp", "hold"):
+                if hasattr(pins, name):
+                    pin_out(m, getattr(pins, name), 0)
         for number, state in enumerate((locked, bridge.traffic)):
             if ("led", number) in platform.resources:
                 pin_out(m, platform.request("led", number, dir="-"), state)

@@ -23,7 +23,7 @@ OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The direc
 Data = Annotated[Path | None, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
 Targets = Annotated[list[str] | None, Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable.")]
 Inputs = Annotated[list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")]
-Board = Annotated[str | None, Option(metavar="NAME", help="icebreaker or ulx3s.")]
+Board = Annotated[str | None, Option(metavar="NAME", help="icebreaker, ulx3s, tangnano9k, tangnano20k, or a platform file.")]
 Output = Annotated[Literal["values", "scores", "class"], Option(help="The model's outputs, those before a final softmax, or the winning index.")]
 Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
 Reloadable = Annotated[bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")]
@@ -127,13 +127,23 @@ def verify(
 def synth(
     directory: Folder,
     board: Board = None,
+    liberty: Annotated[Path | None, Option(metavar="FILE", help="Map to these standard cells instead.")] = None,
     clock: Annotated[float | None, Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower.")] = None,
     native: Annotated[bool, Option("--native", help="Use Yosys and nextpnr from the PATH.")] = False,
 ) -> None:
     """Synthesise, check the netlist, place and route, and write a bitstream."""
-    entry = call("synth", directory, board=board, clock=clock, native=native, long=True)
+    entry = call("synth", directory, board=board, liberty=liberty, clock=clock, native=native, long=True)
     tables().show_synthesis(entry, neuroloom.Directory(directory).report["cycles"])
-    tables().show_line("Written", str(directory / entry["bitstream"]))
+    tables().show_line("Written", str(directory / entry["netlist" if liberty else "bitstream"]))
+
+
+@app.command()
+def flash(
+    directory: Folder,
+    volatile: Annotated[bool, Option("--volatile", help="Load the FPGA only, and leave its flash alone.")] = False,
+) -> None:
+    """Program the board with openFPGALoader."""
+    tables().show_line("Flashed", call("flash", directory, volatile=volatile)[-1])
 
 
 @app.command()

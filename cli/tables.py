@@ -93,8 +93,13 @@ def show_verification(entry: Report) -> None:
 
 
 def show_synthesis(entry: Report, cycles: Report) -> None:
+    if "liberty" in entry:
+        show_line("Cells", f"{entry['cells']} of {entry['liberty']}, with an area of {entry['area']:,.0f}")
+        if "fmax_mhz" in entry:
+            show_line("Timing", f"Fmax {entry['fmax_mhz']:g} MHz before layout; {entry['power_mw']:g} mW at {entry['clock_mhz']:g} MHz")
+        return
     for label, used in (("Core", entry["core"]), ("With link", entry)):
-        show_line(label, ", ".join(f"{used[name]} {name.upper()}" for name in ("lut4", "ff", "dsp", "bram")))
+        show_line(label, ", ".join(f"{used[name]} {name.upper()}" for name in ("lut4", "ff", "dsp", "bram", "spram") if used[name]))
     clock = entry["clock_mhz"]
     capped = f" (the DSP's limit; routed {entry['routed_mhz']:.1f})" if entry["fmax_mhz"] < entry["routed_mhz"] else ""
     show_line("Clock", f"{clock:g} MHz on {entry['board']}; Fmax {entry['fmax_mhz']:.1f} MHz{capped}")

@@ -19,7 +19,7 @@ from ..golden.formats import Rounding
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
 from ..golden.quantise.finetune import finetune as tune
-from ..golden.quantise.quantiser import Widths
+from ..golden.quantise.quantiser import Quantised, Quantiser, Widths
 from ..golden.quantise.search import (
     DEFAULT_TOLERANCE,
     MAX_BITS,
@@ -31,6 +31,8 @@ from ..golden.quantise.search import (
 from ..hw.array.mac_array import MacArray
 from ..hw.array.plan import Backend, Plan
 from ..hw.array.planner import plan_geometry
+from ..hw.array.program import images
+from ..hw.loader import to_bytes
 from ..hw.names import check_module_name, module_name
 from .diagnosis import diagnose
 from .directory import Directory, Report
@@ -57,7 +59,7 @@ def build(
     weight_bits: int | None = None,
     rounding: str = Rounding.HALF_UP,
     finetune: int = 0,
-    board: str | None = None,
+    board: str | Path | None = None,
     arch: str = "folded",
     lanes: int | None = None,
     output: str = "values",
@@ -94,23 +96,28 @@ def build(
         return build_memory(MemoryStudy(loaded, data, target, inputs, seed), directory, top, chosen, lanes, weight_bits or bits, tolerance, reloadable)
     study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
 
-    log.info("Choosing formats")
-    if tolerance is not None:
-        widest = chosen.family.target.dsps[-1].bits if chosen else MAX_BITS
-        quantised = meet_tolerance(study.quantiser, study.judge, tolerance, widest)
-    else:
-        assert bits is not None
-        quantised = study.quantiser(Widths.uniform(study.network, weight_bits or bits, bits))
-    if finetune:
-        log.info("Fine-tuning")
-        tuned = tune(study.quantiser, quantised, finetune, seed)
-        quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
-    design = quantised.design
-    try:
-        plan = fit_plan(design, chosen, lanes)
-    except DoesNotFit as error:
-        raise CheckFailed(f"{error}. {_nearest_fit(study, design, chosen, lanes)}") from None
+    def fitted(quantiser: Quantiser) -> tuple[Quantised, Plan]:
+        log.info("Choosing formats")
+        if tolerance is not None:
+            dsps = chosen.family.target.dsps if chosen else ()
+            quantised = meet_tolerance(quantiser, study.judge, tolerance, dsps[-1].bits if dsps else MAX_BITS)
+        else:
+            assert bits is not None
+            quantised = quantiser(Widths.uniform(study.network, weight_bits or bits, bits))
+        if finetune:
+            log.info("Fine-tuning")
+            tuned = tune(quantiser, quantised, finetune, seed)
+            quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
+        try:
+            return quantised, fit_plan(quantised.design, chosen, lanes)
+        except DoesNotFit as error:
+            assert chosen is not None
+            if chosen.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
+                return fitted(study.reloadable_quantiser)
+            raise CheckFailed(f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}") from None
 
+    quantised, plan = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
+    design = quantised.design
     rows = np.random.default_rng(seed).permutation(study.judge.rows)[:_SAMPLES_KEPT]
     core = Build(
         *(top, chosen.name if chosen else None, study.network, design, plan.input, plan.output),
@@ -126,10 +133,11 @@ def build(
         "diagnosis": diagnose(study, quantised),
         "notes": study.notes,
     }
-    return write_core(directory, core, MacArray(design, plan), details)
+    weights = to_bytes(images(plan).values()) if design.loadable_bits else b""
+    return write_core(directory, core, MacArray(design, plan), details, weights)
 
 
-def _nearest_fit(study: Study, design: Design, board: Board | None, lanes: int | None) -> str:
+def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Board, lanes: int | None) -> str:
     def fitted(design: Design, lanes: int | None) -> Plan | None:
         try:
             return fit_plan(design, board, lanes)
@@ -141,7 +149,7 @@ def _nearest_fit(study: Study, design: Design, board: Board | None, lanes: int |
     fewest, most, advice = MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model"
     while fewest <= most:
         bits = (fewest + most) // 2
-        quantised = study.quantiser(Widths.uniform(study.network, bits, bits))
+        quantised = quantiser(Widths.uniform(study.network, bits, bits))
         if fitted(quantised.design, lanes):
             advice = f"The nearest setting that works is --bits {bits}, with an error of {study.judge(quantised).error:.2g}"
             fewest = bits + 1
@@ -174,7 +182,7 @@ def _estimate(plan: Plan, board: Board | None) -> Report:
         except CheckFailed:
             return {}
     needs = estimate(plan, board.family)
-    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram}
+    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram, "spram": needs.spram}
 
 
 def _describe_array(plan: Plan) -> Report:

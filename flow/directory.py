@@ -18,7 +18,13 @@ from ..golden.errors import InputError
 from ..golden.link import IDENTITY_BYTES
 
 REPORT, DESIGN, WEIGHTS = "report.json", "design.npz", "weights.bin"
+FLASH_OFFSET = 1 << 17  # where weights follow an iCE40 bitstream
 Report = dict[str, Any]
+
+
+def with_weights(bitstream: bytes, weights: bytes) -> bytes:
+    """One image for the configuration flash."""
+    return bitstream[:FLASH_OFFSET].ljust(FLASH_OFFSET, b"\xff") + weights
 
 
 def identity_of(verilog: bytes) -> bytes:
@@ -65,7 +71,7 @@ class Directory:
         """An entry of the report, if there is a report and it has one."""
         return (self._our_report() or {}).get(key, default)
 
-    def _file(self, name: str) -> Path:
+    def file(self, name: str) -> Path:
         if not (self.path / name).is_file():
             raise InputError(f"{self.path / name} is missing; make it again with `neuroloom build`")
         return self.path / name
@@ -74,17 +80,17 @@ class Directory:
     def build(self) -> Build:
         if "top" not in self.report:
             raise InputError(f"{self.path} holds a report but no core; make one with `neuroloom build`")
-        return archive.load(self._file(DESIGN), Build)
+        return archive.load(self.file(DESIGN), Build)
 
     @property
     def verilog(self) -> bytes:
         """The core as it lies in the directory now."""
-        return self._file(f"{self.build.top}.v").read_bytes()
+        return self.file(f"{self.build.top}.v").read_bytes()
 
     @cached_property
     def weights(self) -> bytes:
         """What the core's weight port takes; nothing if it has none."""
-        return self._file(WEIGHTS).read_bytes() if "weights" in self.report else b""
+        return self.file(WEIGHTS).read_bytes() if "weights" in self.report else b""
 
     def identity(self) -> bytes | None:
         """Of the core here, if there is one."""

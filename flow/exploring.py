@@ -115,7 +115,7 @@ def explore(
         archive.save(Path(folder, "model"), network)
         key = digest(Path(folder, "model").read_bytes(), rows.tobytes(), chosen.name, str(seed), version("neuroloom"))
     known = directory.entry("explored", {}).get(key, {})
-    most = chosen.budget.dsp * chosen.family.target.dsps[0].products
+    most = max((chosen.budget.dsp * dsp.products for dsp in chosen.family.target.dsps), default=8)
     lanes = [None, *(most >> halvings for halvings in (1, 2, 3) if most >> halvings)]
     settings = [{"tolerance": t, "arch": arch, "lanes": n} for t in tolerances for arch in ARCHITECTURES for n in (lanes if arch == "folded" else [None])]
 

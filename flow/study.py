@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,16 @@ class Study:
         for note in self.notes:
             log.warning("Note: %s.", note)
         log.info("Calibrating")
-        self.quantiser = Quantiser(network, samples.rows[calibration], rounding)
+        self._calibration, self._rounding = samples.rows[calibration], rounding
         self.judge = Judge(network, samples.rows[self.measured])
+
+    @cached_property
+    def quantiser(self) -> Quantiser:
+        return Quantiser(self.network, self._calibration, self._rounding)
+
+    @cached_property
+    def reloadable_quantiser(self) -> Quantiser:
+        return Quantiser(self.network, self._calibration, self._rounding, reloadable=True)
 
     def accuracy(self, verdict: Verdict) -> dict[str, Any]:
         """The `accuracy` entry of a report."""

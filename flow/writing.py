@@ -4,11 +4,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from ..boards.catalogue import find_board
 from ..golden import archive
 from ..golden.build import Build
 from ..hw.core import StreamCore
 from ..hw.verilog import to_verilog
-from .directory import DESIGN, WEIGHTS, Directory, Report, identity_of
+from .directory import DESIGN, WEIGHTS, Directory, Report, identity_of, with_weights
 from .pages import Section, accuracy_facts, render, write_page
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
         "top": build.top,
         "verilog": [f"{build.top}.v"],
         "board": build.board,
+        "family": build.board and find_board(build.board).family.name,
         "input": build.input.describe(build.design.input) | {"names": build.columns.titles},
         "output": build.output.describe(build.design.output) | {"names": build.output_names},
         "cycles": {"latency": build.latency, "interval": build.interval, "fixed": build.timing is None},
@@ -28,12 +30,16 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
     }
     verilog = to_verilog(StreamCore(engine), build.top)
     # A bitstream of the same core stays good, whatever weights are loaded into it.
-    if directory.identity() == identity_of(verilog.encode()) and "synthesis" in directory.report:
+    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get("synthesis", {}):
         report["synthesis"] = directory.report["synthesis"]
     with directory.writing(report, fresh=True, kept=report.get("synthesis")) as staging:
         if weights:
             (staging / WEIGHTS).write_bytes(weights)
         (staging / f"{build.top}.v").write_text(verilog)
+        if (kept := report.get("synthesis", {})).get("weights_in_flash"):
+            (staging / kept["bitstream"]).write_bytes(with_weights(directory.file(kept["bitstream"]).read_bytes(), weights))
+        for suffix in ("core", "vlt", "h"):
+            (staging / f"{build.top}.{suffix}").write_text(render(f"{suffix}.j2", report))
         (staging / "README.md").write_text(render("README.md.j2", report))
         if "accuracy" in report:
             _write_page(staging, report)

@@ -187,6 +187,8 @@ class Design:
     layers: tuple[Layer, ...]
     heads: tuple[int, ...]
     output: Coding
+    loadable_bits: int = 0
+    """If not 0, the hardware takes any weights of this width at run time, with their biases and shifts."""
     bounds: tuple[Bounds, ...] = field(init=False, repr=False)
     """Per layer, the range of `weights @ x`."""
 
@@ -206,6 +208,12 @@ class Design:
             )
         return bounds
 
+    def any_weights(self, layer: Layer) -> Bounds:
+        """The range of `weights @ x` whatever weights are loaded."""
+        sources = [(self.size(source), self.format(source)) for source in layer.sources]
+        reach = sum(size * max(-fmt.low, fmt.high) for size, fmt in sources) << self.weight_bits - 1
+        return Bounds(np.full(layer.neurons, -reach, object), np.full(layer.neurons, reach, object))
+
     def size(self, value: int) -> int:
         return self.layers[value - 1].size if value else self.input.count
 
@@ -218,12 +226,12 @@ class Design:
 
     @property
     def weight_bits(self) -> int:
-        return max(layer.weight_format.bits for layer in self.layers)
+        return max(self.loadable_bits, *(layer.weight_format.bits for layer in self.layers))
 
     @cached_property
     def signs_only(self) -> bool:
         """Whether every weight is -1, 0 or 1, which needs no multiplier."""
-        return all(np.abs(layer.weights).max() <= 1 for layer in self.layers)
+        return not self.loadable_bits and all(np.abs(layer.weights).max() <= 1 for layer in self.layers)
 
     @property
     def operand_bits(self) -> int:

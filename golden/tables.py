@@ -19,8 +19,11 @@ _MAX_KNOTS = 1 << 17
 _MAX_CHORD_ERROR = 0.2
 
 
-def tabulate(curve: Callable[[np.ndarray], np.ndarray], low: int, high: int) -> Table:
-    """A table for codes `low..high`; `curve` maps a code to the ideal, unrounded output code."""
+def tabulate(curve: Callable[[np.ndarray], np.ndarray], low: int, high: int, unit: float = 1) -> Table:
+    """A table for codes `low..high`; `curve` maps a code to the ideal, unrounded output code.
+
+    Interpolation strays by a small part of `unit` codes.
+    """
     span = high - low + 1
     segment_bits = 0 if span <= _PLAIN_CODES else (span - 1).bit_length() - SEGMENT_INDEX_BITS
     while segment_bits:
@@ -29,7 +32,7 @@ def tabulate(curve: Callable[[np.ndarray], np.ndarray], low: int, high: int) -> 
         ideal = curve(places)
         between = np.linspace(0, 1, min(1 << segment_bits, 16) + 1)[1:-1, None]
         chords = ideal[:-1] + between * np.diff(ideal)
-        if np.abs(curve(places[:-1] + between * (1 << segment_bits)) - chords).max() <= _MAX_CHORD_ERROR:
+        if np.abs(curve(places[:-1] + between * (1 << segment_bits)) - chords).max() <= _MAX_CHORD_ERROR * unit:
             # The half added here makes the final truncation round to nearest.
             knots = np.rint(ideal * (1 << _GUARD_BITS)).astype(np.int64) + (1 << _GUARD_BITS) // 2
             return Table(knots, first, segment_bits, _GUARD_BITS)
@@ -96,6 +99,6 @@ def fit_softmax(score_step: float, bits: int, count: int) -> Softmax:
         raise InputError(f"probabilities need at least 2 bits, not {bits}")
     full = (1 << _power_bits(bits, count)) - 1
     reach = Format.holding(0, math.ceil(math.log(2 * full) / score_step)).high
-    table = tabulate(lambda behind: full * np.exp(-score_step * behind), 0, reach)
+    table = tabulate(lambda behind: full * np.exp(-score_step * behind), 0, reach, unit=2 * full / 2**bits)
     table = replace(table, knots=np.append(table.knots[:-1], 0))  # far behind must mean no share at all
     return Softmax(Transfer(0, reach, table, Rounding.FLOOR), bits)

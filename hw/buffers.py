@@ -54,7 +54,8 @@ class InputBuffer(wiring.Component):
     """Collects whole samples in a ring of `slots`, and reads them out `columns` values at a time.
 
     Ports: `i`, a stream of beats. `waiting` is high while a whole sample has not been claimed; `claim`
-    takes it, and `release` frees the oldest claimed slot. `slot`, `word` and `read` address `values`.
+    takes it, and `release` frees the oldest claimed slot. A sample `begins` only while `enabled`.
+    `slot`, `word` and `read` address `values`.
     Latency: `waiting` rises 1 clock after the last beat; `values` follows its address by 1.
     Throughput: one beat in and one word out a clock.
     """
@@ -66,7 +67,7 @@ class InputBuffer(wiring.Component):
         super().__init__(
             {
                 "i": In(stream.Signature(packet(shape, port.per_beat))),
-                **{"waiting": Out(1), "claim": In(1), "release": In(1)},
+                **{"waiting": Out(1), "claim": In(1), "release": In(1), "enabled": In(1), "begins": Out(1)},
                 **{"slot": In(range(slots)), "word": In(range(self._words)), "read": In(1)},
                 "values": Out(data.ArrayLayout(shape, columns)),
             }
@@ -77,8 +78,12 @@ class InputBuffer(wiring.Component):
         m.submodules.framer = framer = Framer(self._port)
         wiring.connect(m, wiring.flipped(self.i), framer.i)
         complete = framer.o.valid & framer.o.payload.last
+        under_way = Signal()
+        with m.If(framer.o.valid):
+            m.d.sync += under_way.eq(~complete)
         m.d.comb += [
-            framer.open.eq(count_tokens(m, "free", self._slots, True, self.release, complete)),
+            self.begins.eq(framer.o.valid & ~under_way),
+            framer.open.eq(count_tokens(m, "free", self._slots, True, self.release, complete) & (self.enabled | under_way)),
             self.waiting.eq(count_tokens(m, "filled", self._slots, False, complete, self.claim)),
         ]
 

@@ -181,6 +181,15 @@ class Target:
         return entry
 
 
+def blank_ram(m: Module, name: str, depth: int, address: Value, enable: Value, writes: Any) -> Value:
+    """A single-port RAM that a bitstream cannot fill, such as the UP5K's SPRAM. Reads take a clock."""
+    memory = Memory(shape=len(writes.data), depth=depth, init=[], attrs={"ram_style": "huge"})
+    m.submodules[f"{name}{BLANK}"] = memory
+    read, write, place = memory.read_port(), memory.write_port(), Mux(writes.en, writes.addr, address)
+    m.d.comb += [read.addr.eq(place), read.en.eq(enable & ~writes.en), write.addr.eq(place), write.en.eq(writes.en), write.data.eq(writes.data)]
+    return read.data
+
+
 def _sections(depth: int) -> list[tuple[int, int]]:
     """(start, size) in falling powers of two, each of which an 18-kbit block takes in one of its shapes."""
     sections, start = [], 0
@@ -203,6 +212,8 @@ def from_bits(bits: np.ndarray) -> list[int]:
 
 
 PORTABLE = Target()
+BLANK = "_blank"
+"""Ends the name of a memory whose initial contents must be left out of the Verilog."""
 
 
 def signed_shape(values: Sequence[int]) -> Shape:

@@ -9,7 +9,7 @@ from typing import Any
 from amaranth import ClockDomain, ClockSignal, Instance, Module, Signal
 from amaranth.back import rtlil
 
-from .target import Dsp, DspBlock
+from .target import BLANK, Dsp, DspBlock
 
 
 class _SharedDsps:
@@ -47,6 +47,7 @@ def to_verilog(component: Any, name: str) -> str:
         gc.enable()
     parts += [_dsp_rtlil(module, dsp, flag) for module, dsp in platform.modules.items() for flag in (True, False)]
     core, *dsps = _convert(parts, name)
+    core = re.sub(rf"(?ms)^  initial begin\n    \w+{BLANK}\[.*?^  end\n", "", core)
     variants = [f"`ifdef SYNTHESIS\n{a}`else\n{b}`endif\n" for a, b in zip(dsps[::2], dsps[1::2], strict=True)]
     return "`timescale 1ns / 1ps\n" + core + "".join(variants)
 

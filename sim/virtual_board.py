@@ -58,10 +58,12 @@ class _Pins:
 
 
 @contextmanager
-def virtual_board(verilog: bytes, bridge: Callable[[int], Bridge], noise: Noise = bytes) -> Iterator[str]:
-    """Yields the name of a serial device. `noise` may damage the bytes that pass in either direction."""
+def virtual_board(verilog: bytes, bridge: Callable[[int], Bridge], noise: Noise = bytes, idle_clocks: int = 0) -> Iterator[str]:
+    """Yields the name of a serial device, `idle_clocks` after power-up. `noise` may damage the bytes that pass in either direction."""
     sources = {"core.v": verilog, "link.v": to_verilog(bridge(DIVISOR), "board__link").encode()}
     pins = _Pins(Machine(sources, "read_verilog -nosynthesis core.v link.v", "board__link"))
+    for _ in range(idle_clocks // (10 * DIVISOR * _IDLE_FRAMES)):
+        pins.exchange(b"")
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     stop = threading.Event()

@@ -16,6 +16,8 @@ from .ranges import Spread, common_step
 from .rounding import WeightSet
 from .weigher import Operands, Weigher
 
+_WHOLE_CURVE = 32.0
+_SPARE_SCORE_BITS = 10
 _WIDEST_SOFTMAX = 18  # past this, the table of the exponential outgrows any FPGA
 
 
@@ -31,9 +33,9 @@ class Fitted:
 class LayerQuantiser:
     """Holds what calibration says about one float layer, and fits it at any widths."""
 
-    def __init__(self, dense: Dense, sums: np.ndarray, influence: np.ndarray | None, one_scale: bool) -> None:
+    def __init__(self, dense: Dense, sums: np.ndarray, influence: np.ndarray | None, one_scale: bool, reloadable: bool) -> None:
         """`one_scale` is for outputs that exact weights will read, which cannot absorb a scale per neuron."""
-        self._one_scale = one_scale
+        self._one_scale, self._reloadable = one_scale, reloadable
         if dense.reduction and dense.function.kind == "linear" and not dense.exact:
             # Only differences between scores matter, and centred weights are smaller.
             dense = replace(dense, weights=dense.weights - dense.weights.mean(axis=0))
@@ -96,6 +98,10 @@ class LayerQuantiser:
         reach = (centre - span / 2).min(), (centre + span / 2).max()
         centre, span = self._pooled_outputs.choose(bits)
         first, last = reach
+        if self._reloadable:  # the same table for any weights: the whole of a bounded curve, or a symmetric range
+            bounded = np.abs(function(np.array([-1e6, 1e6]))).max() < 10
+            last = _WHOLE_CURVE if bounded else 2.0 ** np.ceil(np.log2(np.abs(reach).max()))
+            first, centre, span = -last, np.zeros(1), np.full(1, np.inf)
         for _ in range(2):  # the second pass refines ends that a wide reach made coarse
             grid = np.linspace(first, last, 4097)
             curve = np.clip(function(grid), centre - span / 2, centre + span / 2)
@@ -119,7 +125,7 @@ class LayerQuantiser:
         def ideal_code(codes: np.ndarray) -> np.ndarray:
             return np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer + 2**finer // 2
 
-        table = tabulate(ideal_code, source.low, source.high)
+        table = tabulate(ideal_code, source.low, source.high, unit=2 ** (finer // 2))
         table, ones = replace(table, guard_bits=table.guard_bits + finer), np.ones(self._dense.size)
         sums = Coding(source, step * ones, origin * ones)
         layer, _ = weigher.layer([sums.scale], lambda _: sums, Transfer(source.low, source.high, table))
@@ -138,6 +144,7 @@ class LayerQuantiser:
         bounds = Bounds.of(layer.weights, [(c.count, c.format) for c in weigher.operands.codings]).biased(layer)
         ends = np.array([bounds.low, bounds.high], np.float64) * np.exp2(-layer.shift) + [[-1], [2]]
         scores = Format.holding(np.floor(ends.min()), np.ceil(ends.max()), signed=True)
+        scores = Format(max(scores.bits, bits + _SPARE_SCORE_BITS)) if self._reloadable else scores
         layer = replace(layer, transfer=Transfer.saturating(scores), reduction=reduction)
         unit = 1 / layer.format.high if isinstance(reduction, Softmax) else 1.0
         output = Coding(layer.format, np.full(layer.size, unit), np.zeros(layer.size))

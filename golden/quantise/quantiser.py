@@ -54,14 +54,16 @@ class Quantised:
 class Quantiser:
     """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
 
-    def __init__(self, network: Network, rows: np.ndarray, rounding: Rounding = Rounding.HALF_UP) -> None:
+    def __init__(self, network: Network, rows: np.ndarray, rounding: Rounding = Rounding.HALF_UP, reloadable: bool = False) -> None:
+        """A `reloadable` design keeps what the hardware fixes independent of the weights."""
+        self._reloadable = reloadable
         self.network, self.rows, self._rounding = network, rows, rounding
         _, sums = network.trace(rows)
         influence = _influences(network, sums)
         self._read_exactly = {source for layer in network.layers if layer.exact for source in layer.sources}
         self._inputs = InputCoder(rows, influence[0])
         self._layers = [
-            LayerQuantiser(layer, sums[index], None if index + 1 in network.heads else influence[index + 1], index + 1 in self._read_exactly)
+            LayerQuantiser(layer, sums[index], None if index + 1 in network.heads else influence[index + 1], index + 1 in self._read_exactly, reloadable)
             for index, layer in enumerate(network.layers)
         ]
         remembered = 2 * len(network.layers) + 2
@@ -96,7 +98,8 @@ class Quantiser:
             np.concatenate([head.offset for head in heads]),
         )
         output = replace(output, scale=output.scale * network.gain, offset=output.offset * network.gain + network.shift)
-        design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output)
+        loadable = self._reloadable and max(2, *(f.layer.weight_format.bits if k.exact else bits for k, f, bits in zip(network.layers, layers[1:], widths.weights, strict=True)))
+        design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output, loadable)
         quantised = Quantised(design, widths, layers[1:])
         return quantised if self._rounding is Rounding.HALF_UP else quantised.with_rounding(self._rounding)
 

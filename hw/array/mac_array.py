@@ -8,8 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from ...golden.design import Design
 from ..buffers import InputBuffer, count_tokens
+from ..loader import Loader
 from ..pipeline import delay, packet, register, shape_of
-from ..target import PORTABLE, Target
+from ..target import PORTABLE, Target, blank_ram
 from . import program
 from .grid import Grid
 from .plan import Plan
@@ -27,6 +28,8 @@ class MacArray(wiring.Component):
 
     Ports: `i` and `o`, streams with `data` (`input.per_beat` and `output.per_beat` codes) and `last`.
     A packet that is too short is padded with code 0, and one that is too long is cut.
+    A loadable design also has `weights`, a stream that takes `loader.to_bytes(program.images(plan))`.
+    Samples wait while a load is under way or incomplete, and a load waits for the samples inside.
     Latency: `latency`, from the first beat in to the last beat out.
     Throughput: a sample every `interval` clocks.
     """
@@ -35,7 +38,8 @@ class MacArray(wiring.Component):
         self.plan = plan = lanes if isinstance(lanes, Plan) else rank_plans(design, [lanes], target)[0]
         self.input, self.output, self.latency, self.interval = plan.input, plan.output, plan.latency, plan.interval
         i, o = (stream.Signature(packet(shape_of(port.format), port.per_beat)) for port in (plan.input, plan.output))
-        super().__init__({"i": In(i), "o": Out(o)})
+        weights = {"weights": In(stream.Signature(8))} if design.loadable_bits else {}
+        super().__init__({"i": In(i), "o": Out(o)} | weights)
 
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self.plan
@@ -44,7 +48,8 @@ class MacArray(wiring.Component):
         m.submodules.pacer = pacer = Pacer(plan)
         m.submodules.sequencer = sequencer = Sequencer(plan)
         m.submodules.grid = grid = Grid(geometry, plan.backend)
-        m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape())
+        writes, whole = self._loading(m, inputs) if plan.design.loadable_bits else ({}, 1)
+        m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape(), writes.get("routes"))
         wiring.connect(m, wiring.flipped(self.i), inputs.i)
         wiring.connect(m, results.o, wiring.flipped(self.o))
 
@@ -55,6 +60,7 @@ class MacArray(wiring.Component):
             pacer.admissible.eq(inputs.waiting & room),
             *(getattr(sequencer, name).eq(getattr(pacer, name)) for name in ("launch", "restart", "live", "bank", "slot")),
             inputs.claim.eq(admitted),
+            inputs.enabled.eq(whole),
             inputs.release.eq(pacer.release),
             inputs.slot.eq(step.slot),
             inputs.word.eq(step.word),
@@ -69,7 +75,10 @@ class MacArray(wiring.Component):
             operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
         rom = program.weights(plan)
         address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
-        weights = target.rom(m, "weights", rom.layout, rom.words, address, enable)
+        if plan.backend.blank:
+            weights = register(m, blank_ram(m, "weights", len(rom.words), address, enable, writes["weights"]), "word")
+        else:
+            weights = target.rom(m, "weights", rom.layout, rom.words, address, enable, writes.get("weights"))
         fetched = Signal.like(grid.operands)
         m.d.comb += [lane.eq(operand) for lane, operand in zip(fetched, operands, strict=True)]
         m.d.comb += [
@@ -80,6 +89,22 @@ class MacArray(wiring.Component):
             grid.last.eq(delay(m, step.ends_pass, target.fetch_latency, "last")),
         ]
         return m
+
+    def _loading(self, m: Module, inputs: InputBuffer) -> tuple[dict[str, Any], Value]:
+        """The memories' write ports, and whether the weights are whole, so that a sample may start."""
+        plan, images = self.plan, program.images(self.plan)
+        m.submodules.loader = loader = Loader(images)
+        wiring.connect(m, wiring.flipped(self.weights), loader.i)
+        inside = Signal(range(plan.input_slots + plan.credits + 2))
+        enters = register(m, inputs.begins, "enters", reset=True)
+        leaves = register(m, self.o.valid & self.o.ready & self.o.payload.last, "leaves", reset=True)
+        # A reset does not undo a load, nor mend one that was cut short.
+        whole = Signal(init=not plan.backend.blank, reset_less=True)
+        asked = register(m, self.weights.valid, "asked", reset=True)
+        m.d.sync += [inside.eq(inside + enters - leaves), loader.allowed.eq(asked & self.weights.valid & (inside == 0) & ~enters)]
+        with m.If(loader.done | loader.busy):
+            m.d.sync += whole.eq(loader.done)
+        return {name: loader.writes[name] for name in images}, whole & ~loader.busy & ~asked
 
     def _hidden(self, m: Module, step: Any, write: Any) -> list[Value]:
         """The memory between layers; returns the word that `step` reads, a clock later."""

@@ -10,7 +10,7 @@ from ...golden.ports import Port
 from ..activation import Shifter, TransferLogic, rounding_offset
 from ..pipeline import tree_latency
 from ..reductions import Argmax, softmax_latency
-from ..target import Target
+from ..target import Target, signed_shape
 from .schedule import Geometry, Slot, results_per_clock
 
 LAUNCH_LATENCY = 3  # from a sample's last beat to clock 0 of its round
@@ -28,8 +28,9 @@ def _contents(transfer: Transfer) -> tuple[object, ...]:
 class Backend:
     """The stages after the grid, which depend on the design but not on the geometry."""
 
-    def __init__(self, design: Design, target: Target) -> None:
-        self.design, self.target = design, target
+    def __init__(self, design: Design, target: Target, blank: bool = False) -> None:
+        """`blank` puts loadable weights in a single-port RAM that starts empty."""
+        self.design, self.target, self.blank = design, target, blank
         layers = design.layers
         self.shifter = Shifter(min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers))
         # Without multipliers, a weight of -1 only inverts, and the offset adds the missing 1.
@@ -39,9 +40,13 @@ class Backend:
         self.offsets = [(k.bias + r + m * k.gains).tolist() for k, r, m in zip(layers, rounding, missing, strict=True)]
         """Per neuron: the bias, with the constant that makes the shift round."""
         self.biased = [b.biased(k).plus(r) for b, k, r in zip(design.bounds, layers, rounding, strict=True)]
+        self.offset_bits = signed_shape([offset for offsets in self.offsets for offset in offsets]).width
+        self.biased_bits = max(bounds.format.bits for bounds in self.biased)
         gains = np.concatenate([layer.gains for layer in layers])
         self.gain_bits = int(gains.max()).bit_length() if (gains != 1).any() else 0
         self.gain_latency = tree_latency(self.gain_bits) if self.gain_bits else 0
+        if design.loadable_bits:
+            self._make_room()
         hidden = [layer for value, layer in enumerate(layers, 1) if value not in design.heads]
         distinct = {_contents(layer.transfer): layer.transfer for layer in hidden}
         self.hidden = [TransferLogic(transfer, target) for transfer in distinct.values()]
@@ -49,7 +54,18 @@ class Backend:
         self.heads = [TransferLogic(layers[v - 1].transfer, target, self._can_exceed(v - 1)) for v in design.heads]
         self.multiply_latency = 1 if design.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
 
+    def _make_room(self) -> None:
+        """Widths that depend on the shapes alone, so that the next set of weights needs the same hardware."""
+        design, shifter = self.design, self.shifter
+        self.sum_bits = max(design.any_weights(layer).format.bits for layer in design.layers)
+        self.offset_bits = max(self.offset_bits, self.sum_bits + self.gain_bits + 2)
+        self.biased_bits = self.offset_bits + 1
+        least = min(shifter.least, design.weight_bits - 12)
+        self.shifter = Shifter(least, max(shifter.most, least + 31))
+
     def _can_exceed(self, index: int) -> bool:
+        if self.design.loadable_bits:
+            return True
         layer, bounds = self.design.layers[index], self.biased[index]
         left, right = (np.maximum(sign * layer.shift, 0).astype(object) for sign in (-1, 1))
         low, high = ((ends << left) >> right for ends in (bounds.low, bounds.high))

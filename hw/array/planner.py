@@ -38,9 +38,9 @@ def plan_geometry(backend: Backend, geometry: Geometry) -> Plan:
     return min(plans, key=lambda plan: plan.interval**4 * plan.latency)
 
 
-def rank_plans(design: Design, lanes: Iterable[int], target: Target) -> list[Plan]:
+def rank_plans(design: Design, lanes: Iterable[int], target: Target, blank: bool = False) -> list[Plan]:
     """The most promising plans for any of the given lane counts, best first."""
-    backend, geometries = Backend(design, target), []
+    backend, geometries = Backend(design, target, blank), []
     for count in lanes:
         if not 1 <= count <= MAX_LANES:
             raise InputError(f"--lanes must be from 1 to {MAX_LANES}, not {count}")

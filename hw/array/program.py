@@ -10,7 +10,6 @@ from amaranth.lib import data
 from ...golden.formats import Rounding
 from ..loader import Image
 from ..pipeline import Countdown
-from ..target import signed_shape
 from .plan import Plan
 from .schedule import padded_weights
 
@@ -19,6 +18,10 @@ from .schedule import padded_weights
 class Rom:
     layout: Any
     words: list[int]
+
+    @property
+    def image(self) -> Image:
+        return Image(Shape.cast(self.layout).width, self.words)
 
     @classmethod
     def of(cls, entries: list[dict[str, int]], shapes: dict[str, Shape] | None = None) -> "Rom":
@@ -95,8 +98,13 @@ def routes(plan: Plan) -> Rom:
         entries.append(entry)
     shapes = {}
     for lane in range(geometry.drain):
-        shapes[f"offset{lane}"] = signed_shape([entry.get(f"offset{lane}", 0) for entry in entries])
+        shapes[f"offset{lane}"] = signed(backend.offset_bits)
         shapes[f"gain{lane}"] = Shape(backend.gain_bits)
         shapes[f"shift{lane}"] = Shape(backend.shifter.amount_bits)
         shapes[f"to_even{lane}"] = Shape(int(any(entry.get(f"to_even{lane}") for entry in entries)))
     return Rom.of(entries, shapes)
+
+
+def images(plan: Plan) -> dict[str, Image]:
+    """The loadable memories, in the order in which the weight port takes them."""
+    return {"weights": weights(plan).image, "routes": routes(plan).image}

@@ -23,8 +23,8 @@ class Results(wiring.Component):
     Latency: from sums to `write`, 1 + the shifter's + the activation's. Throughput: `drain` sums a clock.
     """
 
-    def __init__(self, plan: Plan, step: data.StructLayout, sums: data.ArrayLayout) -> None:
-        self._plan, self._routes = plan, program.routes(plan)
+    def __init__(self, plan: Plan, step: data.StructLayout, sums: data.ArrayLayout, writes: Any = None) -> None:
+        self._plan, self._routes, self._writes = plan, program.routes(plan), writes
         geometry = plan.geometry
         write = {
             "values": data.ArrayLayout(signed(plan.design.operand_bits), geometry.drain),
@@ -38,14 +38,13 @@ class Results(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, backend = Module(), self._plan.backend
         route, valid, live, bank, index = self._follow_routes(m)
-        bits = max(bounds.format.bits for bounds in backend.biased)
         sums = list(self.sums)
         if backend.gain_bits:
             sums = [multiply_in_logic(m, total, route[f"gain{k}"]) for k, total in enumerate(sums)]
             route, live, bank, index = (delay(m, value, backend.gain_latency) for value in (route, live, bank, index))
             valid = delay(m, valid, backend.gain_latency, "valid", reset=True)
         sums = [total + route[f"offset{k}"] for k, total in enumerate(sums)]
-        biased = [register(m, total, "biased", signed(bits)) for total in sums]
+        biased = [register(m, total, "biased", signed(backend.biased_bits)) for total in sums]
         shifted = []
         for lane, value in enumerate(biased):
             to_even = register(m, route[f"to_even{lane}"], "to_even") if len(route[f"to_even{lane}"]) else None
@@ -71,7 +70,7 @@ class Results(wiring.Component):
     def _follow_routes(self, m: Module) -> tuple[Any, Value, Value, Value, Value]:
         """The route of the sums now leaving the grid, with its valid and live flags, its bank and its index."""
         plan, rom, step = self._plan, self._routes, self.step
-        lookup = plan.target.read_latency(len(rom.words))
+        lookup = plan.target.read_latency(len(rom.words), self._writes is not None)
         early = plan.backend.sums_at(plan.geometry) - lookup - 1
         ends = delay(m, step.ends_pass, early, "ends", reset=True)
         opens, new_live, new_bank = (delay(m, step[name], early, name) for name in ("opens_round", "live", "bank"))
@@ -87,7 +86,7 @@ class Results(wiring.Component):
             m.d.sync += [draining.eq(1), left.start(plan.geometry.drain_cycles - 1), live.eq(new_live), bank.eq(new_bank)]
             with m.If(opens):
                 m.d.sync += index.eq(0)
-        route = plan.target.rom(m, "routes", rom.layout, rom.words, index, draining)
+        route = plan.target.rom(m, "routes", rom.layout, rom.words, index, draining, self._writes)
         valid = delay(m, draining, lookup, "valid", reset=True)
         return route, valid, delay(m, live, lookup), delay(m, bank, lookup), delay(m, index, lookup)
 

@@ -80,7 +80,7 @@ def cut(design: Design, geometry: Geometry) -> list[Pass]:
     passes = []
     for index, layer in enumerate(design.layers):
         weights, words = padded_weights(design, geometry, index)
-        used, width = weights.any(axis=2), results_per_clock(design, geometry, index)
+        used, width = weights.any(axis=2) | bool(design.loadable_bits), results_per_clock(design, geometry, index)
         neurons, per_pass = range(layer.neurons), width * geometry.drain_cycles
         for first in neurons[::per_pass]:
             groups = tuple(neurons[start : start + width] for start in range(first, first + per_pass, width))

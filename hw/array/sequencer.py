@@ -129,7 +129,7 @@ class Sequencer(wiring.Component):
 
 def weight_address(m: Module, plan: Plan, launch: Signal, reads: Signal, depth: int) -> tuple[Signal, Signal]:
     """The weight ROM's address and enable, timed so that a word arrives with its operands."""
-    lag = 2 - plan.target.read_latency(depth)
+    lag = 2 - (2 if plan.backend.blank else plan.target.read_latency(depth, plan.design.loadable_bits > 0))
     rewind, enable = delay(m, register(m, launch), lag, "rewind"), delay(m, reads, lag, "fetch", reset=True)
     address = Signal(range(depth), reset_less=True)
     with m.If(rewind | enable):

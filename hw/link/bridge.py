@@ -10,6 +10,7 @@ from ...golden.link import Channel
 from ...golden.ports import Port
 from ..pipeline import every, packet, register
 from ..target import Target
+from .flash import FlashReader
 from .pipe import BytePipe
 
 
@@ -64,13 +65,15 @@ class BeatsToBytes(wiring.Component):
 class Bridge(wiring.Component):
     """The Verilog module `top`, reached over a UART. `loads` says that it has a `w_axis` port for weights.
 
+    With `flash`, that reader fills the port at power-up, unless the host speaks first.
     Ports: `rx` and `tx`, the pins; `traffic` toggles with each request from the host.
     Latency and throughput: set by the line, at `divisor` clocks a bit.
     """
 
     def __init__(
-        self, top: str, ports: tuple[Port, Port], loads: bool, identity: bytes, divisor: int, target: Target
+        self, top: str, ports: tuple[Port, Port], loads: bool, identity: bytes, divisor: int, target: Target, flash: FlashReader | None = None
     ) -> None:
+        self.flash = flash
         self._top, self._ports, self._loads = top, ports, loads
         self._pipe = BytePipe(divisor, identity, target)
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "traffic": Out(1)})
@@ -92,9 +95,14 @@ class Bridge(wiring.Component):
             gather.i.valid.eq(pipe.o.valid & ~for_weights),
             pipe.o.ready.eq(Mux(for_weights, weights_ready, gather.i.ready)),
         ]
+        byte, offered = pipe.o.payload, pipe.o.valid & for_weights
+        if self.flash:
+            m.submodules.flash = flash = self.flash
+            m.d.comb += [flash.stop.eq(pipe.hello), flash.o.ready.eq(weights_ready)]
+            byte, offered = Mux(flash.o.valid, flash.o.payload, byte), offered | flash.o.valid
         weights = {
-            "i_w_axis_tdata": pipe.o.payload,
-            "i_w_axis_tvalid": pipe.o.valid & for_weights,
+            "i_w_axis_tdata": byte,
+            "i_w_axis_tvalid": offered,
             "o_w_axis_tready": weights_ready,
         }
         m.submodules.core = Instance(

@@ -2,18 +2,16 @@
 
 import ctypes
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import llvmlite.binding as llvm
 import numpy as np
 
 from ...golden import archive
-from ..tools import cache_folder, digest
+from ..tools import cache_folder, digest, filling
 from .flatten import flatten
 from .program import Program, compile_circuit
 
@@ -37,15 +35,14 @@ def _target(level: int) -> llvm.TargetMachine:
 def _compile(sources: Mapping[str, bytes], read: str, top: str) -> _Compiled:
     ours = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     key = digest(*sources.values(), read, top, *ours, metadata.version("llvmlite"), llvm.get_default_triple())
-    cached = cache_folder("simulators") / f"{key}.npz"
-    if not cached.exists():
-        log.info("Compiling the simulator")
-        program = compile_circuit(flatten(sources, read, top))
-        code = _target(int(len(program.assembly) <= _MOST_OPTIMISED)).emit_object(llvm.parse_assembly(program.assembly))
-        with TemporaryDirectory(dir=cached.parent) as folder:
-            archive.save(Path(folder, "new"), _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8)))
-            os.replace(Path(folder, "new"), cached)
-    return archive.load(cached, _Compiled, Program)
+    cached = cache_folder("simulators") / key
+    with filling(cached) as folder:
+        if folder:
+            log.info("Compiling the simulator")
+            program = compile_circuit(flatten(sources, read, top))
+            code = _target(int(len(program.assembly) <= _MOST_OPTIMISED)).emit_object(llvm.parse_assembly(program.assembly))
+            archive.save(folder / "machine.npz", _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8)))
+    return archive.load(cached / "machine.npz", _Compiled, Program)
 
 
 class Machine:

@@ -15,7 +15,7 @@ def assert_netlist_is_golden(folder, rows):
     assert np.array_equal(netlist, golden)
 
 
-@pytest.mark.parametrize(("board", "bits", "dsps"), [("icebreaker", 16, 4), ("ulx3s", 18, 4)])
+@pytest.mark.parametrize(("board", "bits", "dsps"), [("icebreaker", 16, 4), ("ulx3s", 18, 4), ("tangnano9k", 9, 2), ("tangnano20k", 18, 4)])
 def test_full_width_multipliers_and_deep_roms(tmp_path, rows, board, bits, dsps):
     network = small_network((6, 70, 12, 2), ("relu", "relu", "linear"))
     neuroloom.build(network, rows, tmp_path, bits=bits, lanes=4, board=board)
@@ -66,10 +66,10 @@ def test_portable_verilog_survives_a_stock_synthesis_script(built, rows, monkeyp
 
 
 def test_a_design_that_does_not_fit_names_a_setting_that_does(tmp_path):
-    network, rows = small_network((160, 90, 4), ("relu", "linear")), np.random.default_rng(0).normal(size=(60, 160))
+    network, rows = small_network((300, 200, 4), ("relu", "linear")), np.random.default_rng(0).normal(size=(60, 300))
     with pytest.raises(CheckFailed, match=r"make 8 products.*--lanes 8"):
         neuroloom.build(small_network(), rows[:, :6], tmp_path, bits=12, lanes=16, board="icebreaker")
     with pytest.raises(CheckFailed, match=r"block RAMs.*--bits (\d+)") as failure:
-        neuroloom.build(network, rows, tmp_path, bits=8, board="icebreaker")
+        neuroloom.build(network, rows, tmp_path, bits=8, board="tangnano9k")
     bits = int(str(failure.value).split("--bits ")[1].split(",")[0])
-    assert neuroloom.build(network, rows, tmp_path, bits=bits, board="icebreaker")["layers"][0]["weight_bits"] == bits
+    assert neuroloom.build(network, rows, tmp_path, bits=bits, board="tangnano9k")["layers"][0]["weight_bits"] == bits

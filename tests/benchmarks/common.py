@@ -1,0 +1,66 @@
+"""The networks and the measuring that the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import neuroloom
+from neuroloom.flow.backends import open_backend
+from neuroloom.flow.demos.digits import train_digits
+
+
+def real(name):
+    if not os.environ.get("NEUROLOOM_INPUTS"):
+        sys.exit("this benchmark needs NEUROLOOM_INPUTS to name the folder of real models and data")
+    return Path(os.environ["NEUROLOOM_INPUTS"], name)
+
+
+@cache
+def case(name):
+    """A network, and its rows in a seeded random order. The jet tagger and the sigmoid network get synthetic ones."""
+    rng = np.random.default_rng(0)
+    if name == "digits":
+        model, rows, _ = train_digits()
+    elif name == "gesture":
+        model, rows = real("models/keypoint_classifier.hdf5"), np.loadtxt(real("data/keypoint.csv"), delimiter=",")[:, 1:]
+    elif name == "jet":
+        model, rows = real("models/three_layer_keras.onnx"), rng.normal(size=(4000, 16))
+    elif name == "sigmoid":
+        model, rows = real("models/attitude_matlab.onnx"), rng.uniform(-1, 1, (3000, 6))
+    else:
+        model, rows = real("models/ad01.h5"), np.load(real("data/ad01_windows.npy")).astype(float)
+    return neuroloom.load_model(model), rng.permutation(rows)
+
+
+def table(title, rows):
+    """Prints dictionaries as they come, since some take minutes."""
+    print(f"\n### {title}\n")
+    for index, row in enumerate(rows):
+        if not index:
+            print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
+        print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row.values())} |", flush=True)
+
+
+def simulated_cycles(folder):
+    """The latency and the interval of the Verilog, which must give the golden model's outputs."""
+    directory = neuroloom.Directory(folder)
+    codes = directory.build.samples[:12]
+    with open_backend(directory, "rtl") as core:
+        assert np.array_equal(core(codes), directory.build.evaluate(codes))
+        return int(np.diff(core.clocks[0])[0]), int(np.diff(core.clocks[:, 1]).max())
+
+
+# A process of its own, so that the peak is the command's and not that of the benchmark it was forked from.
+_METER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def command(*arguments):
+    """Seconds and peak megabytes of one neuroloom command."""
+    start, program = time.perf_counter(), Path(sys.executable).with_name("neuroloom")
+    done = subprocess.run([sys.executable, "-c", _METER, program, *map(str, arguments)], capture_output=True, text=True, check=True)
+    return {"seconds": time.perf_counter() - start, "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10)}
