@@ -19,6 +19,8 @@ _HOMES = {
     "demo": "flow.demos",
     "load_model": "golden.importers",
     "Memory": "golden.hopfield.memory",
+    "Cells": "golden.training.cells",
+    "radial_basis": "golden.training.kernels",
     "Network": "golden.network",
     "Function": "golden.functions",
     "Format": "golden.formats",

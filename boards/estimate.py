@@ -74,8 +74,8 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
     if not design.signs_only and not plan.target.dsps:
         bits += grid.lanes * design.operand_bits * design.weight_bits
     bits += sum(grid.drain * _transfer_bits(logic) for logic in backend.hidden)
-    for head, logic in zip(design.heads, backend.heads, strict=True):
-        layer = design.layers[head - 1]
+    for index, logic in zip(backend.serial, backend.paths, strict=True):
+        layer = design.layers[index]
         bits += plan.output.per_beat * _transfer_bits(logic) + bool(layer.reduction) * layer.transfer.format.bits
         if isinstance(layer.reduction, Softmax):
             total = layer.reduction.exponential.format.bits + layer.neurons.bit_length()

@@ -38,7 +38,7 @@ class Gowin(Family):
         small_ram_style="distributed",
         fills_blocks=False,
     )
-    clock_mhz = 54
+    clock_mhz = 81
     dsp_limit_mhz = 100.0
     block_shapes = Ecp5.block_shapes
     cell_costs = {  # noqa: RUF012

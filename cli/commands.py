@@ -51,7 +51,7 @@ def columns(lists: list[str] | None) -> list[str]:
 
 @app.command()
 def demo(
-    name: Annotated[str, Argument(help="digits or hopfield.")] = "digits",
+    name: Annotated[str, Argument(help="digits, hopfield, soft-sensor, approximation or diagnosis.")] = "digits",
     out: Annotated[Path | None, Option("-o", "--out", metavar="DIR", help="Default: out/NAME.")] = None,
     bitstream: Annotated[bool, Option(help="Go on to an iCEBreaker bitstream.")] = True,
 ) -> None:
@@ -115,10 +115,11 @@ def verify(
     sim: Annotated[Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")] = None,
     seed: Seed = 0,
     rows: Annotated[int | None, Option(help="How many real rows. Default: what takes a few seconds.")] = None,
+    effort: Annotated[float, Option(help="Scales the number of generated samples.")] = 1.0,
     waves: Annotated[bool, Option("--waves", help="Dump waves into DIR/verify.")] = False,
 ) -> None:
     """Check the Verilog in DIR against the golden model, with cocotb."""
-    entry = call("verify", directory, data=data, sim=sim, seed=seed, rows=rows, waves=waves)
+    entry = call("verify", directory, data=data, sim=sim, seed=seed, rows=rows, effort=effort, waves=waves)
     tables().show_verification(entry)
     tables().show_line("Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry))
 
@@ -148,21 +149,43 @@ def flash(
 
 @app.command()
 def train(
-    kind: Annotated[Literal["hopfield"], Argument(metavar="KIND", help="hopfield.")],
-    file: Annotated[Path, Argument(metavar="FILE", help="A table; for hopfield, also an image or a folder of them.")],
+    kind: Annotated[str, Argument(metavar="KIND", help="perceptron, adaline, mlp, rbf, grnn, pnn, elman, competitive, som, art1, hopfield or boltzmann.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A table, or a folder of images.")],
     out: Annotated[Path, Option("-o", "--out", metavar="MODEL", help="The .npz file to write.")],
     target: Targets = None,
     inputs: Inputs = None,
+    task: Annotated[Literal["classify", "regress"] | None, Option(help="Default: from the target, and it says which.")] = None,
+    lags: Annotated[str | None, Option(metavar="N|A,B", help="Also read the inputs of up to N steps ago, or at these lags.")] = None,
+    time_series: Annotated[bool, Option("--time-series", help="Split in row order, as lags and a rising date column do.")] = False,
+    pca: Annotated[int | None, Option(metavar="N", help="Keep N principal components.")] = None,
+    outliers: Annotated[float | None, Option(metavar="Z", help="Leave out training rows beyond Z deviations.")] = None,
+    ensemble: Annotated[int | None, Option(metavar="N", help="Train N networks into one core.")] = None,
+    combine: Annotated[Literal["average", "vote"] | None, Option(help="Of an ensemble.")] = None,
+    epochs: int | None = None,
+    hidden: Annotated[str | None, Option(metavar="N,N", help="mlp, elman, boltzmann: hidden neurons.")] = None,
+    activation: Annotated[Literal["relu", "tanh", "sigmoid"] | None, Option(help="mlp.")] = None,
+    method: Annotated[Literal["bp", "lm"] | None, Option(help="mlp: back-propagation or Levenberg-Marquardt.")] = None,
+    goal: Annotated[float | None, Option(help="mlp: stop at this loss, on scaled targets.")] = None,
+    blocks: Annotated[int | None, Option(help="mlp: part the inputs and hidden neurons into blocks.")] = None,
+    centres: Annotated[int | None, Option(help="rbf, grnn, pnn, competitive.")] = None,
+    grid: Annotated[str | None, Option(metavar="ROWS,COLUMNS", help="som.")] = None,
+    vigilance: Annotated[float | None, Option(help="art1.")] = None,
+    feedback: Annotated[Literal["hidden", "output"] | None, Option(help="elman.")] = None,
     rule: Annotated[Literal["projection", "storkey", "hebb"] | None, Option(help="hopfield: how patterns are stored.")] = None,
     update: Annotated[Literal["sync", "async", "continuous"] | None, Option(help="hopfield: how neurons settle.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Fit a float network, for build."""
-    settings = {name: value for name, value in {"rule": rule, "update": update}.items() if value is not None}
-    trained = call("train", kind, file, out, target=target, inputs=columns(inputs), seed=seed, **settings)
+    given = {name: value for name, value in locals().items() if value is not None and value is not False}
+    settings = {name: value for name, value in given.items() if name not in ("kind", "file", "out", "inputs")}
+    for name in settings.keys() & {"lags", "hidden", "grid"}:
+        settings[name] = tuple(numbers(settings[name].replace("x", ","), f"--{name}", int))
+    if len(settings.get("lags", ())) == 1:
+        settings["lags"] = settings["lags"][0]
+    trained = call("train", kind, file, out, inputs=columns(inputs), **settings)
     for label, text in trained.summary.items():
         tables().show_line(label, text)
-    tables().show_line("Written", str(out))
+    tables().show_line("Written", f"{out}, {out.with_suffix('.png')}" if trained.curve else str(out))
 
 
 @app.command()
@@ -187,9 +210,9 @@ def solve(
     tables().show_line("Written", str(out / "report.json"))
 
 
-def numbers(text: str, option: str) -> list[float]:
+def numbers(text: str, option: str, kind: type = float) -> list[Any]:
     try:
-        return [float(word) for word in text.split(",") if word]
+        return [kind(word) for word in text.split(",") if word]
     except ValueError:
         raise neuroloom.InputError(f"{option} takes numbers with commas between them, not {text!r}") from None
 

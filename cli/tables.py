@@ -64,8 +64,9 @@ def show_build(report: Report) -> None:
     accuracy, cycles = report["accuracy"], report["cycles"]
     if "engine" in report:
         _show_engine(report)
-        show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows; {accuracy['agreement']:.2%} recall as float does")
-        show_line("Cycles", f"{cycles['latency']} on average for those rows, {cycles['most']} at most")
+        agreement = f"; {accuracy['agreement']:.2%} recall as float does" if "agreement" in accuracy else " of probabilities"
+        show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows{agreement}")
+        show_line("Cycles", f"{cycles['latency']} on average for typical inputs, {cycles['most']} at most")
         return
     show_table(
         ("Layer", "Shape", "Activation", "Weight bits", "Sum bits", "Output bits"),

@@ -16,6 +16,7 @@ from ..golden.data.samples import Column
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
 from ..golden.formats import Rounding
+from ..golden.hopfield.boltzmann import BoltzmannMachine
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
 from ..golden.quantise.finetune import finetune as tune
@@ -36,6 +37,7 @@ from ..hw.loader import to_bytes
 from ..hw.names import check_module_name, module_name
 from .diagnosis import diagnose
 from .directory import Directory, Report
+from .machines import build_machine, fewest_bits
 from .memories import MemoryStudy, build_memory
 from .study import Study
 from .writing import write_core
@@ -90,6 +92,8 @@ def build(
         check_bits(bits)
     log.info("Reading the model")
     loaded = load_model(model)
+    if isinstance(loaded, BoltzmannMachine):
+        return build_machine(loaded, directory, top, chosen, lanes, weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE))
     if isinstance(loaded, Memory):
         if (arch, output, finetune) != ("folded", "values", 0):
             raise InputError("--arch, --output and --finetune do not apply to a Hopfield memory; --lanes sets how far it is folded")

@@ -18,6 +18,7 @@ from ..golden import faults
 from ..golden.data.samples import Column
 from ..golden.errors import CheckFailed, InputError
 from ..golden.formats import Rounding
+from ..golden.hopfield.boltzmann import BoltzmannMachine
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
 from ..golden.quantise.quantiser import Quantised, Widths
@@ -27,6 +28,7 @@ from ..hw.hopfield.engine import Hopfield
 from .charts import line_chart
 from .diagnosis import diagnose
 from .directory import Directory, Report
+from .machines import fewest_bits, machine_error
 from .memories import MemoryStudy
 from .pages import Section, accuracy_facts, write_page, write_table
 from .study import Study
@@ -63,7 +65,9 @@ def compare(
         raise InputError("fault rates must be above 0 and at most 1")
     check_tolerance(tolerance)
     directory, loaded, chosen = Directory(out), load_model(model), find_board(board or _ESTIMATE_BOARD)
-    if isinstance(loaded, Memory):
+    if isinstance(loaded, BoltzmannMachine):
+        report, damages = _of_machine(loaded, widths, tolerance)
+    elif isinstance(loaded, Memory):
         report, damages = _of_memory(MemoryStudy(loaded, data, target, inputs, seed), widths, tolerance, chosen)
     else:
         report, damages = _of_network(Study(loaded, data, target, inputs, output, seed), widths, tolerance, chosen, board is None)
@@ -165,6 +169,15 @@ def _of_memory(study: MemoryStudy, widths: list[int], tolerance: float, board: B
         "neurons killed": lambda rate, rng: study.accuracy(faults.silence_neurons(best, rate, rng)),
     }
     return {"sweep": sweep, "recommended": recommended, "accuracy": study.accuracy(best)}, damages
+
+
+def _of_machine(machine: BoltzmannMachine, widths: list[int], tolerance: float) -> tuple[Report, Damages]:
+    bits = fewest_bits(machine, tolerance)
+    return {
+        "sweep": [{"bits": width, "error": machine_error(machine, width)} for width in widths],
+        "recommended": {"weight_bits": bits, "summary": f"{bits}-bit weights", "options": ["--bits", str(bits)]},
+        "accuracy": {"error": machine_error(machine, bits), "rows": 1 << machine.visible},
+    }, {}
 
 
 def _command(model: Any, data: Any, options: Report, setting: list[str]) -> str:

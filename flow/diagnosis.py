@@ -39,11 +39,11 @@ def error_shares(study: Study, quantised: Quantised) -> list[float]:
         scores = fitted.layer.reduction and not dense.reduction
         fixed.append(fitted.sums.decode(step.activated) if scores else fitted.output.decode(step.outputs))
     # Fixed point up to a value and float after it; each step along that chain is one value's doing.
-    outputs = [network(study.judge.rows)]
+    outputs, floats = [network(study.judge.rows)], network.trace(study.judge.rows)[0]
     for last in range(len(fixed)):
         values = fixed[: last + 1]
         for layer in network.layers[last:]:
-            values.append(layer.outputs(layer.sums(values)))
+            values.append(layer.outputs(layer.sums(dict(enumerate([*values, *(fixed if last else floats)[len(values) :]])))))
         outputs.append(np.hstack([values[head] for head in network.heads]) * network.gain + network.shift)
     steps = np.diff(outputs, axis=0)
     squares = np.square(steps - steps.mean(axis=2, keepdims=True) * study.network.picks_winner).mean(axis=(1, 2))

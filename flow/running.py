@@ -3,7 +3,7 @@
 import csv
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from ..golden.data.sheet import open_sheet
 from ..golden.design import Design
 from ..golden.errors import InputError
 from ..golden.evaluate import count_saturations
+from ..golden.hopfield.boltzmann import SWEEPS, BoltzmannMachine
 from ..golden.network import Network
 from ..golden.problems.problem import Problem
 from .backends import Backend, open_backend
@@ -51,7 +52,10 @@ def run(
         predict: Callable[[np.ndarray], np.ndarray] = build.model
         if on != "float":
             predict = _in_fixed_point(build, stack.enter_context(open_backend(folder, on, port)), result)
-        blocks = (_predict_block(build, predict, rows, result) for rows, _ in sheet.blocks(columns))
+        inputs: Iterable[np.ndarray] = (rows for rows, _ in sheet.blocks(columns))
+        if build.has_memory:  # the float and golden models start from reset at every call
+            inputs = [np.vstack([np.empty((0, len(columns))), *inputs])]
+        blocks = (_predict_block(build, predict, rows, result) for rows in inputs)
         if out is None:
             result.outputs = np.vstack([np.empty((0, len(build.output_names))), *blocks])
         else:
@@ -73,6 +77,8 @@ def _in_fixed_point(build: Build, backend: Backend, result: RunResult) -> Backen
     design = build.design
 
     def predict(rows: np.ndarray) -> np.ndarray:
+        if isinstance(build.model, BoltzmannMachine):
+            return design.output.decode(backend(np.column_stack([rows.astype(np.int64) % 2**32, np.full(len(rows), SWEEPS)])))
         codes = design.input.encode(rows)
         clipped = np.count_nonzero(codes != design.input.nearest(rows), axis=0)
         result.saturated_inputs += Counter(dict(zip(build.columns.titles, clipped.tolist(), strict=True)))

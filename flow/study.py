@@ -32,7 +32,7 @@ class Study:
         self.kept_aside = not np.array_equal(calibration, self.measured)
         if not self.kept_aside:
             self.notes.append(f"{len(calibration)} rows are too few to keep any aside, so the error is measured on them")
-        if network.arrives_quantised:
+        if any(layer.exact for layer in network.layers) and any(layer.grid for layer in network.layers):
             self.notes.append("the model arrives quantised, and those parts keep their own widths")
         self.truth = task_truth(network, samples.targets, self.classifies)
         if self.truth is None and samples.target_names:

@@ -29,17 +29,20 @@ def verify(
     sim: str | None = None,
     seed: int = 0,
     rows: int | None = None,
+    effort: float = 1,
     waves: bool = False,
 ) -> Report:
     """Checks the Verilog as it lies in `directory` against the golden model, and raises on any mismatch.
 
     `rows` is how many real rows to use, drawn from `data` or from those that the build kept. By default
-    the design's size sets it, so that the run takes seconds.
+    the design's size sets it, so that the run takes seconds. `effort` scales the generated tests.
     """
     folder = Directory(directory)
     build, simulator = folder.build, check_simulator(sim)
+    if not 0 < effort <= 1e4:
+        raise InputError(f"--effort must be above 0, not {effort}")
     clocks = build.sample_clocks
-    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + 16)), 2, 64))
+    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + 16)), 2, 64) * effort) + 1
     kind = "hopfield" if build.timing else "network"
     real = build.samples if data is None else _read_codes(build, data)
     if not len(real) or (rows is not None and rows < 1):
@@ -69,6 +72,7 @@ def verify(
     if faults:
         command = ["neuroloom", "verify", str(directory), "--sim", simulator, "--seed", str(seed)]
         command += ["--data", str(data)] if isinstance(data, str | Path) else []
+        command += ["--effort", str(effort)] if effort != 1 else []
         command += ["--rows", str(rows)] if rows else []
         raise CheckFailed(f"{faults[0]}. Repeat it, with waves: {shlex.join(command)} --waves")
     return entry

@@ -17,6 +17,7 @@ from .errors import InputError
 from .formats import Format, Rounding
 from .functions import Function
 from .grid import Grid
+from .hopfield.boltzmann import BoltzmannMachine
 from .hopfield.design import HopfieldDesign, Mode, Timing
 from .hopfield.memory import Memory
 from .network import Dense, Network
@@ -26,7 +27,7 @@ from .problems.problem import Problem
 FORMAT_VERSION = 1
 _DESCRIPTION = "neuroloom"
 # A file can name only these, so opening one never runs code of its choosing.
-_TYPES = (Grid, HopfieldDesign, Mode, Timing, Memory, Problem, Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
+_TYPES = (BoltzmannMachine, Grid, HopfieldDesign, Mode, Timing, Memory, Problem, Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
 
 T = TypeVar("T")
 

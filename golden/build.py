@@ -7,6 +7,7 @@ import numpy as np
 from .data.samples import Columns
 from .design import Design
 from .evaluate import evaluate
+from .hopfield.boltzmann import BoltzmannMachine
 from .hopfield.design import HopfieldDesign, Timing
 from .hopfield.memory import Memory
 from .network import Network
@@ -18,7 +19,7 @@ from .problems.problem import Problem
 class Build:
     top: str
     board: str | None
-    model: Network | Memory | Problem
+    model: Network | Memory | BoltzmannMachine | Problem
     design: Design | HopfieldDesign
     input: Port
     output: Port
@@ -37,6 +38,10 @@ class Build:
     @property
     def multipliers(self) -> int:
         return self.lanes if self.probe.size else 0
+
+    @property
+    def has_memory(self) -> bool:
+        return isinstance(self.design, Design) and self.design.has_memory
 
     @property
     def longest(self) -> int:

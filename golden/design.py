@@ -8,11 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from .delays import taps
 from .errors import InputError
 from .formats import Format, Rounding
 
 # Sums stay this far inside int64, so that rounding them cannot overflow either.
 MAX_SUM_BITS = 62
+MAX_LAG = 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,8 @@ class Layer:
     reduction: Softmax | Winner | None = None
     lossy: np.ndarray | None = None
     gain: np.ndarray | None = None
+    lags: tuple[int, ...] = ()
+    """If given, how many samples late each source is read; see `delays.delayed`."""
 
     @property
     def gains(self) -> np.ndarray:
@@ -199,6 +203,8 @@ class Design:
         sources = [(self.size(source), self.format(source)) for source in layer.sources]
         if layer.weights.shape[1] != sum(size for size, _ in sources):
             raise InputError(f"layer {layer.name!r}: its weights do not match the size of its sources")
+        if any(lag < 0 or lag > (1 if source else MAX_LAG) for source, lag in taps(layer)):
+            raise InputError(f"layer {layer.name!r}: lags go up to {MAX_LAG} for the input, and up to 1 for a layer")
         bounds = Bounds.of(layer.weights, sources)
         bits = max(bounds.format.bits, bounds.biased(layer).format.bits) - min(int(layer.shift.min()), 0)
         bits = max(bits, int(layer.shift.max()))
@@ -219,6 +225,15 @@ class Design:
 
     def format(self, value: int) -> Format:
         return self.layers[value - 1].format if value else self.input.format
+
+    @property
+    def history(self) -> int:
+        """The longest lag at which the input is read."""
+        return max((lag for layer in self.layers for source, lag in taps(layer) if not source), default=0)
+
+    @property
+    def has_memory(self) -> bool:
+        return any(any(layer.lags) for layer in self.layers)
 
     @property
     def products(self) -> int:

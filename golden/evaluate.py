@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from . import arithmetic
+from .delays import gather, in_turn
 from .design import Bounds, Design, Layer, Softmax, Winner
 from .errors import InputError
 
@@ -38,11 +41,11 @@ class LayerModel:
         self._integers = np.int32 if max(biased, int(layer.shift.max()), clamp) <= 30 else np.int64
         self._bias = layer.bias.astype(self._integers)
 
-    def __call__(self, values: list[np.ndarray] | dict[int, np.ndarray]) -> Step:
-        layer = self.layer
-        operands = np.concatenate(
-            [values[source] for source in layer.sources], axis=1, dtype=self._weights.dtype
-        )
+    def __call__(self, values: Any) -> Step:
+        return self.on_operands(gather(self.layer, values, self._weights.dtype))
+
+    def on_operands(self, operands: np.ndarray) -> Step:
+        layer, operands = self.layer, operands.astype(self._weights.dtype, copy=False)
         sums = (operands @ self._weights).astype(self._integers)
         if layer.gain is not None:
             sums *= layer.gain.astype(self._integers)
@@ -62,7 +65,10 @@ def trace(design: Design, codes: np.ndarray) -> list[Step]:
 
 
 def evaluate(design: Design, codes: np.ndarray) -> np.ndarray:
-    """Output codes for rows of input codes. Codes outside the input format saturate, as at the port."""
+    """Output codes for rows of input codes. Codes outside the input format saturate, as at the port.
+
+    For a design with delays, the rows are one stream that starts from reset.
+    """
     return np.concatenate([_outputs(design, steps) for steps in _blocks(design, codes)])
 
 
@@ -77,6 +83,10 @@ def count_saturations(design: Design, codes: np.ndarray) -> dict[str, int]:
     return counts
 
 
+def _outputs_of(model: LayerModel, operands: np.ndarray) -> np.ndarray:
+    return model.on_operands(operands).outputs
+
+
 def _outputs(design: Design, steps: list[Step]) -> np.ndarray:
     return np.concatenate([steps[head - 1].outputs for head in design.heads], axis=1, dtype=np.int64)
 
@@ -86,11 +96,14 @@ def _blocks(design: Design, codes: np.ndarray, rows: int = 0) -> Iterator[list[S
     if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
         raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
     models = [LayerModel(*pair) for pair in zip(design.layers, design.bounds, strict=True)]
+    rows = max(len(codes), 1) if design.has_memory else rows
+    sizes = [design.size(value) for value in range(len(models) + 1)]
     rows = rows or max(_VALUES_PER_BLOCK // max(layer.neurons for layer in design.layers), 256)
     for start in range(0, max(len(codes), 1), rows):
         values = [arithmetic.saturate(codes[start : start + rows].astype(np.int64), design.input.format)]
+        ahead = in_turn(design.layers, [partial(_outputs_of, model) for model in models], values[0], sizes)
         steps = []
         for model in models:
-            steps.append(model(values))
+            steps.append(model(ahead | dict(enumerate(values))))
             values.append(steps[-1].outputs)
         yield steps

@@ -32,6 +32,8 @@ _CURVES: dict[str, Callable[..., np.ndarray]] = {
     "sigmoid": _sigmoid,
     "tanh": np.tanh,
     "gaussian": lambda x: np.exp(-np.square(x)),
+    "square": np.square,
+    "decay": lambda x: np.exp(-np.maximum(x, 0)),
     "elu": _elu,
     "softplus": lambda x: np.logaddexp(x, 0),
     "softsign": lambda x: x / (1 + np.abs(x)),

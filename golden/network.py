@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .delays import gather, in_turn
 from .errors import InputError
 from .functions import Function, softmax
 from .grid import Grid
@@ -29,6 +31,8 @@ class Dense:
     reduction: str | None = None
     exact: bool = False
     grid: Grid | None = None
+    lags: tuple[int, ...] = ()
+    """If given, how many samples late each source is read: any number for the input, and up to 1 for a layer."""
 
     def __post_init__(self) -> None:
         if not self.weights.size:
@@ -40,8 +44,11 @@ class Dense:
     def size(self) -> int:
         return 1 if self.reduction == "winner" else len(self.weights)
 
-    def sums(self, values: list[np.ndarray]) -> np.ndarray:
-        return np.hstack([values[source] for source in self.sources]) @ self.weights.T + self.bias
+    def sums(self, values: Any) -> np.ndarray:
+        return gather(self, values) @ self.weights.T + self.bias
+
+    def __call__(self, operands: np.ndarray) -> np.ndarray:
+        return self.outputs(operands @ self.weights.T + self.bias)
 
     def outputs(self, sums: np.ndarray) -> np.ndarray:
         activated = self.function(sums)
@@ -69,6 +76,11 @@ class Network:
     input_grid: Grid | None = None
 
     @property
+    def has_memory(self) -> bool:
+        """Whether an output depends on earlier rows."""
+        return any(any(layer.lags) for layer in self.layers)
+
+    @property
     def arrives_quantised(self) -> bool:
         return self.input_grid is not None or any(layer.exact or layer.grid for layer in self.layers)
 
@@ -90,8 +102,9 @@ class Network:
             raise InputError(f"expected rows of {self.input_count} inputs, not shape {values[0].shape}")
         if self.input_grid:
             values[0] = self.input_grid(values[0])
+        ahead = in_turn(self.layers, self.layers, values[0], [self.size(v) for v in range(len(self.layers) + 1)])
         for layer in self.layers:
-            sums.append(layer.sums(values))
+            sums.append(layer.sums(ahead | dict(enumerate(values))))
             values.append(layer.outputs(sums[-1]))
         return values, sums
 

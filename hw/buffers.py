@@ -60,7 +60,9 @@ class InputBuffer(wiring.Component):
     Throughput: one beat in and one word out a clock.
     """
 
-    def __init__(self, port: Port, columns: int, slots: int, target: Target) -> None:
+    def __init__(self, port: Port, columns: int, slots: int, target: Target, history: int = 0) -> None:
+        """`history` slots are kept back, for samples that have been released but may still be read."""
+        self._history = history
         self._port, self._columns, self._slots, self._target = port, columns, slots, target
         self._words = -(-port.count // columns)
         shape = shape_of(port.format)
@@ -83,8 +85,8 @@ class InputBuffer(wiring.Component):
             m.d.sync += under_way.eq(~complete)
         m.d.comb += [
             self.begins.eq(framer.o.valid & ~under_way),
-            framer.open.eq(count_tokens(m, "free", self._slots, True, self.release, complete) & (self.enabled | under_way)),
-            self.waiting.eq(count_tokens(m, "filled", self._slots, False, complete, self.claim)),
+            framer.open.eq(count_tokens(m, "free", self._slots - self._history, True, self.release, complete) & (self.enabled | under_way)),
+            self.waiting.eq(count_tokens(m, "filled", self._slots - self._history, False, complete, self.claim)),
         ]
 
         stored, beat = register(m, framer.o.valid, "stored", reset=True), register(m, framer.o.payload, "beat")

@@ -182,11 +182,17 @@ class Target:
 
 
 def blank_ram(m: Module, name: str, depth: int, address: Value, enable: Value, writes: Any) -> Value:
-    """A single-port RAM that a bitstream cannot fill, such as the UP5K's SPRAM. Reads take a clock."""
+    """A single-port RAM that a bitstream cannot fill, such as the UP5K's SPRAM. Reads take two clocks.
+
+    `writes.data` must stay for a clock after `writes.en`.
+    """
     memory = Memory(shape=len(writes.data), depth=depth, init=[], attrs={"ram_style": "huge"})
     m.submodules[f"{name}{BLANK}"] = memory
-    read, write, place = memory.read_port(), memory.write_port(), Mux(writes.en, writes.addr, address)
-    m.d.comb += [read.addr.eq(place), read.en.eq(enable & ~writes.en), write.addr.eq(place), write.en.eq(writes.en), write.data.eq(writes.data)]
+    read, write = memory.read_port(), memory.write_port()
+    # One register for both addresses, or Yosys does not see that there is only one port.
+    place, writing = register(m, Mux(writes.en, writes.addr, address), "place"), register(m, writes.en, "writing")
+    m.d.comb += [read.addr.eq(place), read.en.eq(register(m, enable, "reading") & ~writing)]
+    m.d.comb += [write.addr.eq(place), write.en.eq(writing), write.data.eq(writes.data)]
     return read.data
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..golden.delays import taps
 from ..golden.design import Design
 from ..golden.hopfield.design import HopfieldDesign
 
@@ -34,8 +35,9 @@ def _extreme_sums(design: Design, rng: np.random.Generator) -> np.ndarray:
     for layer, bounds in zip(design.layers, design.bounds, strict=True):
         ends = np.cumsum([design.size(source) for source in layer.sources])[:-1]
         slope = np.zeros((layer.neurons, count))
-        for source, block in zip(layer.sources, np.split(layer.weights, ends, axis=1), strict=True):
-            slope += block if slopes[source] is None else block @ slopes[source]
+        for (source, lag), block in zip(taps(layer), np.split(layer.weights, ends, axis=1), strict=True):
+            if not lag:
+                slope += block if slopes[source] is None else block @ slopes[source]
         slopes.append((slope * np.exp2(-layer.shift)[:, None])[: layer.size])
         highest, lowest = (np.where(sign * slope > 0, fmt.high, fmt.low) for sign in (1, -1))
         widest += [highest[np.argmax(bounds.high)], lowest[np.argmin(bounds.low)]]

@@ -1,5 +1,7 @@
 """Networks, designs and Amaranth test benches that several tests share."""
 
+from dataclasses import replace
+
 import numpy as np
 from amaranth.sim import Simulator
 
@@ -38,10 +40,13 @@ def random_design(rng):
     """A graph with skip connections, sparse blocks, mixed formats and one or more heads."""
     formats, sizes = [Format(int(rng.integers(1, 11)), bool(rng.integers(2)))], [int(rng.integers(1, 20))]
     hidden, heads, layers = int(rng.integers(0, 4)), int(rng.choice([1, 1, 2, 3])), []
-    scaled, ternary = rng.random(2) < 0.25
+    scaled, ternary, remembers, reduces = rng.random(4) < 0.25
     for index in range(hidden + heads):
         newest = min(index, hidden)
         sources = tuple(sorted({newest, int(rng.integers(newest + 1))} if rng.random() < 0.3 else {newest}))
+        lags = ()
+        if remembers and not index:
+            sources, lags = (0, 0, 0), (0, *sorted(int(lag) for lag in rng.integers(1, 6, 2)))
         neurons, count, top = int(rng.integers(1, 14)), sum(sizes[s] for s in sources), 1 << int(rng.integers(0, 9))
         weights = rng.integers(-1, 2, (neurons, count)) if ternary else rng.integers(-top, top, (neurons, count))
         if rng.random() < 0.3:
@@ -49,14 +54,20 @@ def random_design(rng):
         transfer, reduction = random_transfer(rng), None
         reach = (1 if ternary else top.bit_length()) + max(formats[s].bits for s in sources)
         shift = reach - (transfer.high - transfer.low).bit_length() + rng.integers(-2, rng.choice([-1, 4]), neurons)
+        if reduces and index == hidden - 1:
+            reduction = fit_softmax(0.05, int(rng.integers(2, 9)), neurons)
         if index >= hidden:
             reduction = [None, None, Winner(), fit_softmax(0.05, int(rng.integers(2, 11)), neurons)][rng.integers(4)]
         gain = rng.integers(1, 64, neurons) if scaled else None
         shift += 5 * scaled
         bias = rng.integers(-(1 << reach), 1 << reach, neurons) // 4
-        layers.append(Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction, gain=gain))
+        layers.append(Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction, gain=gain, lags=lags))
         formats.append(layers[-1].format)
         sizes.append(layers[-1].size)
+    if remembers and not reduces and hidden and rng.random() < 0.7:
+        first, state = layers[0], int(rng.integers(1, hidden + 1))
+        weights = np.hstack([first.weights, rng.integers(-1, 2, (first.neurons, sizes[state]))])
+        layers[0] = replace(first, sources=(*first.sources, state), lags=(*first.lags, 1), weights=weights)
     union = Format.holding(min(f.low for f in formats[-heads:]), max(f.high for f in formats[-heads:]))
     outputs = tuple(range(hidden + 1, hidden + heads + 1))
     return Design(Coding.plain(formats[0], sizes[0]), tuple(layers), outputs, Coding.plain(union, sum(sizes[-heads:])))

@@ -13,7 +13,7 @@ from ..verifying import verify
 
 log = logging.getLogger(__name__)
 
-DEMOS = ("digits", "hopfield")
+DEMOS = ("digits", "hopfield", "soft-sensor", "approximation", "diagnosis")
 _COMPILED_CLOCKS = 1_000_000
 BOARD = "icebreaker"
 

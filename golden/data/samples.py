@@ -1,5 +1,7 @@
 """Picks a sheet's input and target columns, and finds the same inputs again in a later file."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -83,6 +85,21 @@ class Samples:
     notes: tuple[str, ...]
     numbers: np.ndarray
     """Each row's place among the file's data rows, from 0."""
+    time_order: bool | None
+    """Whether the first column of dates rises; None if there is none."""
+
+
+def _time_order(texts: np.ndarray) -> bool | None:
+    import pandas as pd
+
+    for cells in texts.T:
+        cells = [cell for cell in cells if cell is not None]
+        if cells and re.match(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}", cells[0]):
+            # 01/02 may be either way round; the rows are in order if one reading says so.
+            with warnings.catch_warnings(action="ignore"):
+                readings = [pd.to_datetime(pd.Series(cells), errors="coerce", dayfirst=first, utc=True) for first in (False, True)]
+            return any(times.notna().all() and times.is_monotonic_increasing for times in readings)
+    return None
 
 
 def read_samples(
@@ -112,7 +129,9 @@ def read_samples(
             + (f" (not numeric: {_listed(unused)})" if unused else "")
             + "; name label columns with --target, or list the inputs with --inputs"
         )
-    blocks = list(sheet.blocks(chosen, targets))
+    texts = [column for column, kind in enumerate(sheet.kinds) if kind == "text" and column not in chosen + targets]
+    blocks = [(rows, *np.split(cells, [len(targets)], axis=1)) for rows, cells in sheet.blocks(chosen, targets + texts)]
+    dates = np.concatenate([block[2] for block in blocks] or [np.empty((0, 0))])
     rows = np.concatenate([block[0] for block in blocks] or [np.empty((0, len(chosen)))])
     complete = ~np.isnan(rows).any(axis=1)
     if not complete.any():
@@ -125,4 +144,4 @@ def read_samples(
         rows, labels = rows[complete], labels[complete]
     names = tuple(sheet.names[column] for column in chosen) if sheet.names else ()
     columns = Columns(names, tuple(chosen), len(sheet.kinds))
-    return Samples(rows, labels, columns, tuple(map(sheet.title, targets)), tuple(notes), np.flatnonzero(complete))
+    return Samples(rows, labels, columns, tuple(map(sheet.title, targets)), tuple(notes), np.flatnonzero(complete), _time_order(dates))

@@ -5,15 +5,17 @@ from typing import Any
 
 from .. import archive
 from ..errors import InputError
+from ..hopfield.boltzmann import BoltzmannMachine
 from ..hopfield.memory import Memory
 from ..network import Network
 
+Model = Network | Memory | BoltzmannMachine
 _PICKLES = (".pkl", ".pickle", ".joblib", ".pt", ".pth")
 
 
-def load_model(model: Any) -> Network | Memory:
+def load_model(model: Any) -> Model:
     """Reads a model file, or a fitted scikit-learn estimator or pipeline."""
-    if isinstance(model, Network | Memory):
+    if isinstance(model, Model):
         return model
     if not isinstance(model, str | Path):
         from .scikit import from_sklearn
@@ -36,7 +38,7 @@ def load_model(model: Any) -> Network | Memory:
 
         return read_tflite(path)
     if suffix == ".npz":
-        return archive.load(path, Network, Memory)
+        return archive.load(path, Network, Memory, BoltzmannMachine)
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, which can run code when opened; export the model to ONNX")
     raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json, .tflite or .npz")

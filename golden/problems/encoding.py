@@ -23,8 +23,8 @@ def encode(problem: Problem, bits: int | None = None, penalty: float = PENALTY) 
     # Each neuron's field when every other is half on. Rounding keeps it, or errors would add up along rows.
     balance = weights.sum(axis=1) / 2 - qubo.diagonal()
     most = Format(bits or _EXACT_BITS).high
-    step = common_step(np.append(np.unique(weights), qubo.diagonal()), most * len(qubo), tolerance=1e-12)
-    if step and np.abs(weights).max() <= most * step * (1 + 1e-9):
+    step = common_step(np.append(np.unique(weights), qubo.diagonal()), most, 1e-12, np.abs(weights).max())
+    if step:
         whole, bias = np.rint(weights / step), np.rint(-qubo.diagonal() / step)
     else:
         most = Format(bits or (_TOUR_BITS if problem.kind == "tsp" else _ROUNDED_BITS)).high

@@ -6,29 +6,19 @@ import numpy as np
 
 from .. import arithmetic
 from ..design import Design, Layer, Softmax, Winner
+from ..errors import InputError
 from ..evaluate import trace
 from ..functions import softmax
 from ..network import Network
+from ..training.adam import Adam
 from .judge import Judge
 from .quantiser import Quantised, Quantiser
 from .rounding import WeightSet
 
 _BATCH = 64
 _RATE = 0.03  # in weight steps per update, at the start
+_FEW_VALUES = 0.3
 _SCORE_WEIGHT = 0.003  # keeps confident rows from drifting, since their probabilities show no error
-
-
-class _Adam:
-    def __init__(self, values: np.ndarray, unit: np.ndarray | float = 1.0) -> None:
-        self.values, self._unit, self._steps = values.astype(np.float64), unit, 0
-        self._mean, self._square = np.zeros((2, *values.shape))
-
-    def step(self, gradient: np.ndarray, rate: float) -> None:
-        self._steps += 1
-        self._mean += 0.1 * (gradient - self._mean)
-        self._square += 0.005 * (np.square(gradient) - self._square)
-        spread = np.sqrt(self._square / (1 - 0.995**self._steps))
-        self.values -= rate * self._unit * self._mean / (1 - 0.9**self._steps) / (spread + 1e-30)
 
 
 class _Learner:
@@ -37,8 +27,8 @@ class _Learner:
     def __init__(self, layer: Layer, operands: np.ndarray, allowed: WeightSet | None) -> None:
         self._layer, self._allowed, self._mean = layer, allowed, operands.mean(axis=0)
         # Inside their rounding intervals, so that they do not all cross at once.
-        self._weights = _Adam(layer.weights * (0.3 if allowed and allowed.bits == 1 else 1))
-        self._bias = _Adam(layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0))
+        self._weights = Adam(layer.weights * (0.3 if allowed and allowed.bits == 1 else 1))
+        self._bias = Adam(layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0))
 
     @property
     def layer(self) -> Layer:
@@ -49,7 +39,8 @@ class _Learner:
 
     def learn(self, operands: np.ndarray, gradient: np.ndarray, rate: float) -> None:
         if self._allowed is not None:
-            self._weights.step(gradient.T @ (operands - self._mean), rate)
+            # With two or three values, a weight must be pushed for longer before it is worth moving.
+            self._weights.step(gradient.T @ (operands - self._mean), rate * (_FEW_VALUES if self._allowed.bits <= 2 else 1))
             self._bias.step(gradient.sum(axis=0), rate)
             np.clip(self._weights.values, self._allowed.low - 0.5, self._allowed.high + 0.5, out=self._weights.values)
 
@@ -83,6 +74,8 @@ def _operands(layer: Layer, codes: np.ndarray, steps: list) -> np.ndarray:
 def finetune(quantiser: Quantiser, quantised: Quantised, epochs: int, seed: int = 0) -> Quantised:
     """Formats stay as they are. Of all epochs, and the start, the best on the calibration rows is kept."""
     network: Network = quantiser.network
+    if network.has_memory or any(layer.reduction for layer in network.layers[: min(network.heads) - 1]):
+        raise InputError("--finetune does not apply to a network with delays, or with a softmax inside it")
     rng, design, rows = np.random.default_rng(seed), quantised.design, quantiser.rows
     judge, first = Judge(network, rows), design.input.encode(rows)
     steps = trace(design, first)

@@ -23,10 +23,13 @@ class KeptWeights:
     @classmethod
     def find(cls, ideal: np.ndarray) -> "KeptWeights | None":
         """None if some neuron's weights share no step, as when it joins values of unrelated scales."""
-        shared = common_step(ideal, 256, 1e-9)
-        steps = [shared or (common_step(row, _LARGEST_WEIGHT, 1e-9) if row.any() else 1.0) for row in ideal]
+        steps = [common_step(row, _LARGEST_WEIGHT, 1e-9) if row.any() else 1.0 for row in ideal]
         if None in steps:
             return None
+        # A neuron's weights may share a factor by chance. One step for all is simpler, if it is no wider.
+        widest = round(np.abs(ideal / np.array(steps)[:, None]).max())
+        if shared := common_step(ideal, 1 << max(widest - 1, 0).bit_length(), 1e-9):
+            steps = [shared] * len(steps)
         return cls(np.rint(ideal / np.array(steps)[:, None]).astype(np.int64), np.array(steps))
 
     def near(self, scale: np.ndarray) -> np.ndarray:

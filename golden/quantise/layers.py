@@ -51,7 +51,9 @@ class LayerQuantiser:
         sums = self._sums.ravel()
         return Spread(self._dense.function(sums[:: 1 + 2 * (len(sums) >> 17)])[:, None])
 
-    def fit(self, operands: Operands, weight_bits: int, bits: int) -> Fitted:
+    def fit(self, operands: Operands, weight_bits: int, bits: int, grid: Grid | None = None) -> Fitted:
+        """`grid` fixes the output's coding, as the layer's own grid does."""
+        grid = grid or self._dense.grid
         function, fmt = self._dense.function, WeightSet(weight_bits)
         ideal = self._dense.weights * operands.scale
         kept = KeptWeights.find(ideal) if self._dense.exact else None
@@ -61,8 +63,8 @@ class LayerQuantiser:
         if self._dense.reduction:
             return self._fit_scores(weigher, bits)
         if function.limits:
-            return self._fit_grid(weigher, self._dense.grid) if self._dense.grid else self._fit_clamp(weigher, bits)
-        return self._fit_curve(weigher, bits)
+            return self._fit_grid(weigher, grid) if grid else self._fit_clamp(weigher, bits)
+        return self._fit_curve(weigher, bits, grid.coding if grid else None)
 
     def _fit_grid(self, weigher: Weigher, grid: Grid) -> Fitted:
         coding, limits = grid.coding, np.array(self._dense.function.limits)
@@ -87,18 +89,22 @@ class LayerQuantiser:
         lossy = np.array([coding.decode(np.array(result.low - 0.5)) > spread.limits[0], coding.decode(np.array(result.high + 0.5)) < spread.limits[1]])
         return Fitted(replace(layer, lossy=lossy), coding, coding)
 
-    def _fit_curve(self, weigher: Weigher, bits: int) -> Fitted:
+    def _fit_curve(self, weigher: Weigher, bits: int, given: Coding | None) -> Fitted:
         """One table serves the layer, over just the sums for which the output moves."""
-        given = self._dense.grid.coding if self._dense.grid else None
         if given and (np.ptp(given.scale) or np.ptp(given.offset)):
             raise InputError(f"layer {self._dense.name!r} has a scale per channel after its table; quantise it with one scale")
-        bits = given.format.bits + 8 if given else bits  # finer sums keep the given codes from flipping
+        # Finer sums keep another tool's codes from flipping.
+        finer = 8 if self._dense.grid else 0
+        bits = given.format.bits + finer if given else bits
         function, result, levels = self._dense.function, Format(bits), (1 << bits) - 1
         centre, span = self._spread.choose(bits + 4)
         reach = (centre - span / 2).min(), (centre + span / 2).max()
         centre, span = self._pooled_outputs.choose(bits)
         first, last = reach
-        if self._reloadable:  # the same table for any weights: the whole of a bounded curve, or a symmetric range
+        if function.kind == "square":  # part of a distance, which a far row would get wrong if this saturated
+            last = np.abs(weigher.reach).max()
+            first, centre, span = -last, np.zeros(1), np.full(1, np.inf)
+        elif self._reloadable:  # the same table for any weights: the whole of a bounded curve, or a symmetric range
             bounded = np.abs(function(np.array([-1e6, 1e6]))).max() < 10
             last = _WHOLE_CURVE if bounded else 2.0 ** np.ceil(np.log2(np.abs(reach).max()))
             first, centre, span = -last, np.zeros(1), np.full(1, np.inf)
@@ -120,7 +126,6 @@ class LayerQuantiser:
         if given:
             result, scale, offset = given.format, given.scale[0], given.offset[0]
         low, high = given.ends if given else (result.low, result.high)
-        finer = 8 if given else 0
 
         def ideal_code(codes: np.ndarray) -> np.ndarray:
             return np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer + 2**finer // 2
@@ -131,14 +136,16 @@ class LayerQuantiser:
         layer, _ = weigher.layer([sums.scale], lambda _: sums, Transfer(source.low, source.high, table))
         ends = origin + step * np.array([source.low, source.high])
         lossy = np.abs(function(ends + np.array([-1e3, 1e3])) - function(ends)) > 2 * scale
-        return Fitted(replace(layer, lossy=np.outer(lossy, ones) > 0), sums, Coding(result, scale * ones, offset * ones))
+        return Fitted(replace(layer, lossy=np.outer(lossy, ones) > 0), sums, Coding(table.format if given else result, scale * ones, offset * ones))
 
     def _fit_scores(self, weigher: Weigher, bits: int) -> Fitted:
         """Scores share one scale and never saturate, or the winner could change."""
         count, is_softmax = len(self._dense.weights), self._dense.reduction == "softmax"
-        bits = min(bits, _WIDEST_SOFTMAX) if is_softmax else bits
+        # An unsigned probability takes one more bit in a signed multiplier.
+        bits = min(bits if self._influence is None else max(bits - 1, 2), _WIDEST_SOFTMAX) if is_softmax else bits
         scale = np.full(count, softmax_score_step(bits, count) if is_softmax else (np.ptp(self._sums) or 1.0) / (1 << bits))
-        scale = weigher.kept.near(scale) / 2 if weigher.kept else scale
+        if weigher.kept:  # a winner sees every bit of an exact sum, or ties would come out differently
+            scale = weigher.kept.near(scale) / 2 if is_softmax or np.ptp(weigher.kept.steps) else weigher.kept.steps
         reduction = fit_softmax(scale[0], bits, count) if is_softmax else Winner()
         layer, sums = weigher.layer([scale], lambda _: Coding(Format(bits), scale, np.zeros(count)), Transfer(0, 0))
         bounds = Bounds.of(layer.weights, [(c.count, c.format) for c in weigher.operands.codings]).biased(layer)
@@ -163,5 +170,5 @@ class LayerQuantiser:
         constant = (self._dense.bias + self._dense.weights @ operands.offset) / step
         constant += (ideal / step[:, None] - weights) @ operands.compensator.mean
         bias, transfer = np.floor(constant + 1e-3).astype(np.int64), threshold(levels)
-        layer = Layer(self._dense.name, self._dense.sources, weights, bias, 0 * bias, transfer)
+        layer = Layer(self._dense.name, self._dense.sources, weights, bias, 0 * bias, transfer, lags=self._dense.lags)
         return Fitted(layer, Coding(transfer.format, step, 0 * step), Coding.plain(transfer.format, len(bias)))

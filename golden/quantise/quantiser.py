@@ -5,9 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..delays import delayed, fed_back, taps
 from ..design import Bounds, Coding, Design
 from ..evaluate import LayerModel
 from ..formats import Format, Rounding
+from ..grid import Grid
 from ..network import Network
 from .inputs import InputCoder
 from .layers import Fitted, LayerQuantiser
@@ -58,7 +60,9 @@ class Quantiser:
         """A `reloadable` design keeps what the hardware fixes independent of the weights."""
         self._reloadable = reloadable
         self.network, self.rows, self._rounding = network, rows, rounding
-        _, sums = network.trace(rows)
+        values, sums = network.trace(rows)
+        # A value that is fed back is read before it is fitted, so its coding is fixed first, with 0 as code 0.
+        self._fed_back = {value: values[value] for value in fed_back(network.layers)}
         influence = _influences(network, sums)
         self._read_exactly = {source for layer in network.layers if layer.exact for source in layer.sources}
         self._inputs = InputCoder(rows, influence[0])
@@ -77,16 +81,30 @@ class Quantiser:
             choose = self._inputs.shared_coding if 0 in self._read_exactly else self._inputs.coding
             coding = self.network.input_grid.coding if self.network.input_grid else choose(widths.values[0])
             return coding, coding.encode(self.rows), None
-        sources = self.network.layers[index].sources
-        operands = self._operands(sources, widths.before(max(sources)))
-        fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1])
+        operands, codes = self._operands(index, widths.before(index))
+        given = self._state_coding(index + 1, widths.values[0]) if index + 1 in self._fed_back else None
+        fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1], given)
         bounds = Bounds.of(fitted.layer.weights, [(coding.count, coding.format) for coding in operands.codings])
-        codes = {source: self._value(widths.before(source))[1] for source in sources}
-        return fitted.output, LayerModel(fitted.layer, bounds)(codes).outputs, fitted
+        return fitted.output, LayerModel(fitted.layer, bounds).on_operands(codes).outputs, fitted
 
-    def _gather_operands(self, sources: tuple[int, ...], widths: Widths) -> Operands:
-        codings, codes, _ = zip(*(self._value(widths.before(source)) for source in sources), strict=True)
-        return Operands(list(codings), Compensator(np.concatenate(codes, axis=1, dtype=np.float64)))
+    def _state_coding(self, value: int, bits: int) -> Grid:
+        """It has the input's width, which every layer knows."""
+        values, high = self._fed_back[value], Format(bits).high
+        reach = 1.0 if self.network.layers[value - 1].function.kind in ("tanh", "sigmoid") else 1.5 * np.abs(values).max()
+        return Grid.of((reach or 1.0) / high, 0, -high - 1, high, Rounding.HALF_UP).flat(values.shape[1:])
+
+    def _gather_operands(self, index: int, widths: Widths) -> tuple[Operands, np.ndarray]:
+        codings, parts = [], []
+        for source, lag in taps(self.network.layers[index]):
+            if source > index:
+                coding = self._state_coding(source, widths.values[0]).coding
+                codes = coding.encode(self._fed_back[source])
+            else:
+                coding, codes, _ = self._value(widths.before(source))
+            codings.append(coding)
+            parts.append(delayed(codes, source, lag))
+        codes = np.concatenate(parts, axis=1, dtype=np.float64)
+        return Operands(codings, Compensator(codes)), codes
 
     def __call__(self, widths: Widths) -> Quantised:
         network = self.network

@@ -66,16 +66,19 @@ class Spread:
         return np.clip(centre - span / 2, self.limits[0], self.limits[1] - span)
 
 
-def common_step(values: np.ndarray, most_steps: int, tolerance: float = 2e-6) -> float | None:
-    """The coarsest step of which all `values` are multiples, none beyond `most_steps` of it."""
-    sizes = np.unique(np.abs(values))
-    if not sizes[-1]:
+def common_step(values: np.ndarray, most_steps: int, tolerance: float = 2e-6, reach: float = 0) -> float | None:
+    """The coarsest step of which all `values` are multiples, with at most `most_steps` up to `reach`.
+
+    By default `reach` is the largest of them. `tolerance` is a share of it.
+    """
+    reach = reach or float(np.abs(values).max())
+    if not reach:
         return None
-    step = sizes[-1]
-    while step * most_steps >= sizes[-1] * (1 - 1e-9):  # Euclid's algorithm, over all of them at once
-        misses = np.abs(sizes - step * np.rint(sizes / step))
-        misses = misses[misses > tolerance * sizes[-1]]
-        if not len(misses):
-            return float(sizes[-1] / np.rint(sizes[-1] / step))
-        step = sizes[-1] / max(np.rint(sizes[-1] / misses.min()), np.rint(sizes[-1] / step) + 1)
+    shares = np.unique(np.abs(values)) / reach
+    for counts in np.split(np.arange(1, most_steps + 1), [256]):
+        while len(counts):  # the first value that the coarsest step misses rules out most others too
+            missed = shares[np.abs(shares * counts[0] - np.rint(shares * counts[0])) > tolerance * counts[0]]
+            if not len(missed):
+                return reach / int(counts[0])
+            counts = counts[np.abs(missed[0] * counts - np.rint(missed[0] * counts)) <= tolerance * counts]
     return None

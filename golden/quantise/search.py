@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ..delays import fed_back
 from ..errors import CheckFailed, InputError
 from ..network import Network
 from .judge import Judge
@@ -29,6 +30,10 @@ def split_rows(network: Network, count: int, seed: int) -> tuple[np.ndarray, np.
     most = max(_MOST_VALUES // sum(network.size(v) for v in range(len(network.layers) + 1)), 3000)
     order = order[: min(most, 20000)]
     aside = math.ceil(len(order) * _KEPT_ASIDE)
+    if network.has_memory:  # unbroken runs of rows, the later one kept aside; feedback is slow to evaluate
+        count = min(count, 3000 if fed_back(network.layers) else most)
+        first, second = np.split(np.arange(count), [count - math.ceil(count * _KEPT_ASIDE)])
+        return first, second
     return np.sort(order[aside:]), np.sort(order[:aside])
 
 
@@ -46,7 +51,7 @@ def check_tolerance(tolerance: float) -> float:
 def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
     """Narrows all layers together, then weights and activations apart, then each layer alone."""
     network = quantiser.network
-    seen = Judge(network, quantiser.rows[:: 1 + len(quantiser.rows) // 2000])
+    seen = Judge(network, quantiser.rows[:2000] if network.has_memory else quantiser.rows[:: 1 + len(quantiser.rows) // 2000])
 
     @cache
     def passes(widths: Widths) -> bool:

@@ -44,6 +44,13 @@ class Weigher:
     def _ideal(self) -> np.ndarray:
         return self.operands.compensator.refit(self.dense.weights * self.operands.scale, self.sums)
 
+    @property
+    def reach(self) -> np.ndarray:
+        """The least and greatest float sums that the operands' formats allow."""
+        ends = np.hstack([coding.decode(np.array(coding.ends)[:, None]) for coding in self.operands.codings])
+        terms = self.dense.weights * ends[:, None]
+        return np.array([terms.min(axis=0).sum(axis=1), terms.max(axis=0).sum(axis=1)]) + self.dense.bias
+
     def wider_scales(self, least: np.ndarray) -> list[np.ndarray]:
         """The output step is the weight step times a power of two, so one has slack. These give it to the output."""
         if self.kept:
@@ -66,7 +73,7 @@ class Weigher:
             # This bias leaves no mean error.
             bias = (self.sums.mean(axis=0) - coding.offset) / scale * np.exp2(shift) - weights @ operands.compensator.mean
         bias = np.clip(np.rint(bias), -(2.0**62), 2.0**62).astype(np.int64)
-        return Layer(dense.name, dense.sources, weights, bias, shift, transfer, gain=gain), coding
+        return Layer(dense.name, dense.sources, weights, bias, shift, transfer, gain=gain, lags=dense.lags), coding
 
 
 def _round_best(

@@ -44,7 +44,7 @@ class MacArray(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self.plan
         geometry, target = plan.geometry, plan.target
-        m.submodules.inputs = inputs = InputBuffer(plan.input, geometry.columns, plan.input_slots, target)
+        m.submodules.inputs = inputs = InputBuffer(plan.input, geometry.columns, plan.input_slots, target, plan.design.history)
         m.submodules.pacer = pacer = Pacer(plan)
         m.submodules.sequencer = sequencer = Sequencer(plan)
         m.submodules.grid = grid = Grid(geometry, plan.backend)
@@ -58,7 +58,7 @@ class MacArray(wiring.Component):
         room = count_tokens(m, "credits", plan.credits, True, delivered, admitted)
         m.d.comb += [
             pacer.admissible.eq(inputs.waiting & room),
-            *(getattr(sequencer, name).eq(getattr(pacer, name)) for name in ("launch", "restart", "live", "bank", "slot")),
+            *(getattr(sequencer, name).eq(getattr(pacer, name)) for name in ("launch", "restart", "live", "bank", "slot", "seen", "later")),
             inputs.claim.eq(admitted),
             inputs.enabled.eq(whole),
             inputs.release.eq(pacer.release),
@@ -76,7 +76,7 @@ class MacArray(wiring.Component):
         rom = program.weights(plan)
         address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
         if plan.backend.blank:
-            weights = register(m, blank_ram(m, "weights", len(rom.words), address, enable, writes["weights"]), "word")
+            weights = blank_ram(m, "weights", len(rom.words), address, enable, writes["weights"])
         else:
             weights = target.rom(m, "weights", rom.layout, rom.words, address, enable, writes.get("weights"))
         fetched = Signal.like(grid.operands)
@@ -110,7 +110,7 @@ class MacArray(wiring.Component):
         """The memory between layers; returns the word that `step` reads, a clock later."""
         plan = self.plan
         layout = data.ArrayLayout(signed(plan.design.operand_bits), plan.geometry.columns)
-        memory = plan.target.ram(m, "hidden", layout.size, plan.hidden_words * plan.ages)
+        memory = plan.target.ram(m, "hidden", layout.size, plan.hidden_words * plan.banks)
         writer, reader = memory.write_port(granularity=len(write.values.as_value())), memory.read_port()
         m.d.comb += [
             writer.addr.eq(Cat(write.bank, write.word)),
@@ -119,4 +119,6 @@ class MacArray(wiring.Component):
             reader.addr.eq(Cat(step.bank, step.word)),
             reader.en.eq(step.reads & ~step.from_input),
         ]
+        if plan.backend.feeds_back:  # the first sample after a reset has nothing before it
+            return list(layout(Mux(register(m, step.blank, "blank"), 0, reader.data)))
         return list(layout(reader.data))

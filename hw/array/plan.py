@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...golden.delays import fed_back
 from ...golden.design import Design, Softmax, Transfer, Winner
 from ...golden.ports import Port
 from ..activation import Shifter, TransferLogic, rounding_offset
@@ -47,11 +48,17 @@ class Backend:
         self.gain_latency = tree_latency(self.gain_bits) if self.gain_bits else 0
         if design.loadable_bits:
             self._make_room()
-        hidden = [layer for value, layer in enumerate(layers, 1) if value not in design.heads]
+        inner = [index for index in range(len(layers)) if index + 1 not in design.heads]
+        hidden = [layers[index] for index in inner if not layers[index].reduction]
+        self.reduced = [index for index in inner if layers[index].reduction]
+        """Layers that end in a softmax and are read by others."""
+        self.feeds_back = bool(fed_back(layers))
         distinct = {_contents(layer.transfer): layer.transfer for layer in hidden}
         self.hidden = [TransferLogic(transfer, target) for transfer in distinct.values()]
         self.kind = {id(layer): list(distinct).index(_contents(layer.transfer)) for layer in hidden}
-        self.heads = [TransferLogic(layers[v - 1].transfer, target, self._can_exceed(v - 1)) for v in design.heads]
+        self.serial = [value - 1 for value in design.heads] + self.reduced
+        """The layers with a path of their own after the shifter; `paths` has their transfers."""
+        self.paths = [TransferLogic(layers[k].transfer, target, self._can_exceed(k)) for k in self.serial]
         self.multiply_latency = 1 if design.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
 
     def _make_room(self) -> None:
@@ -85,6 +92,13 @@ class Backend:
     def turnaround(self, geometry: Geometry) -> int:
         """Clocks from a pass's last read to the first read that can see its results."""
         return self.shifted_at(geometry) + self.hidden_latency + 1
+
+    def reduction_turnaround(self, geometry: Geometry, index: int) -> int:
+        """The same for the last pass of a layer in `reduced`, and the last of its probabilities."""
+        layer, path = self.design.layers[index], self.paths[self.serial.index(index)]
+        assert isinstance(layer.reduction, Softmax)
+        drained = self.shifted_at(geometry) + (layer.neurons - 1) % geometry.rows + max(path.latency, self.hidden_latency)
+        return drained + softmax_latency(layer.reduction, layer.neurons, self.target) + layer.neurons
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,13 +135,25 @@ class Plan:
 
     @cached_property
     def interval(self) -> int:
-        return max(self.slots[-1].end + 1, self.input.beats, self.output.beats, _SHORTEST_ROUND)
+        return max(self.slots[-1].end + 1, self.input.beats, self.output.beats, self._feedback_loop, _SHORTEST_ROUND)
+
+    @property
+    def _feedback_loop(self) -> int:
+        """The shortest round in which every value that is fed back is written before it is read again."""
+        ready = {slot.work.layer + 1: slot.end + self.geometry.drain_cycles - 1 + self.backend.turnaround(self.geometry) for slot in self.slots}
+        reads = [(value, slot.start + k) for slot in self.slots for k, (value, lag, _) in enumerate(slot.work.reads) if value and lag]
+        return max((ready[value] - clock for value, clock in reads), default=0)
+
+    @property
+    def banks(self) -> int:
+        """Of the hidden memory: two for two samples in a round, or for a sample and the one before."""
+        return 2 if self.backend.feeds_back else self.ages
 
     @cached_property
     def _finish(self) -> int:
         """The clock, counted from the start of a sample's first round, of its last output beat."""
         clock = 0
-        for value, logic in zip(self.design.heads, self.backend.heads, strict=True):
+        for value, logic in zip(self.design.heads, self.backend.paths, strict=False):
             layer, lag = self.design.layers[value - 1], self.backend.shifted_at(self.geometry) + logic.latency
             arrivals = [
                 slot.age * self.interval + slot.end + place + lag
@@ -158,7 +184,7 @@ class Plan:
     @property
     def input_slots(self) -> int:
         """Samples that the input buffer holds, so that the next is in before the round ends."""
-        return 1 << (-(-(self.input.beats + LAUNCH_LATENCY) // self.interval)).bit_length()
+        return 1 << (-(-(self.input.beats + LAUNCH_LATENCY) // self.interval) + self.design.history).bit_length()
 
     @property
     def credits(self) -> int:

@@ -34,7 +34,10 @@ def plan_geometry(backend: Backend, geometry: Geometry) -> Plan:
     # The input buffer is released after one round, and outputs must stay in step with their sample.
     first = max(index for index, layer in enumerate(layers) if 0 in layer.sources or not index) + 1
     splits = {*range(first, min(backend.design.heads))[:4], len(layers)}
-    plans = [Plan(backend, geometry, order(passes, geometry, backend.turnaround(geometry), s)) for s in sorted(splits)]
+    # A softmax between layers needs the memory's write port, and feedback needs both of its banks.
+    pauses = {index: backend.reduction_turnaround(geometry, index) for index in backend.reduced}
+    splits = {len(layers)} if pauses or backend.feeds_back else splits
+    plans = [Plan(backend, geometry, order(passes, geometry, backend.turnaround(geometry), s, pauses)) for s in sorted(splits)]
     return min(plans, key=lambda plan: plan.interval**4 * plan.latency)
 
 
@@ -48,7 +51,7 @@ def rank_plans(design: Design, lanes: Iterable[int], target: Target, blank: bool
             Geometry(rows, count // rows, drain)
             for rows in range(1, count + 1)
             if count % rows == 0
-            for drain in range(1, _WIDEST_DRAIN + 1)
+            for drain in range(1, (1 if backend.reduced else _WIDEST_DRAIN) + 1)
             if rows % drain == 0 and count // rows % drain == 0
         ]
     geometries.sort(key=lambda geometry: _estimate(backend, geometry))

@@ -41,10 +41,10 @@ def instructions(plan: Plan) -> Rom:
         if slot.start > clock:
             entries.append({"clocks": slot.start - clock})
         previous = None
-        for value, word in slot.work.reads:
-            place = (value == 0, plan.first_word[value] + word)
-            if previous != (place[0], place[1] - 1):
-                entries.append({"clocks": 0, "reads": 1, "from_input": place[0], "word": place[1], "age": slot.age})
+        for value, lag, word in slot.work.reads:
+            place = (value == 0, lag, plan.first_word[value] + word)
+            if previous != (*place[:2], place[2] - 1):
+                entries.append({"clocks": 0, "reads": 1, "from_input": place[0], "lag": lag, "word": place[2], "age": slot.age})
             entries[-1]["clocks"] += 1
             previous = place
         entries[-1] |= {"ends_pass": 1, "opens_round": slot is plan.slots[0]}
@@ -77,14 +77,14 @@ def weights(plan: Plan) -> Rom:
 
 def routes(plan: Plan) -> Rom:
     """One word per drain clock: each sum's offset and shift, and where the results go."""
-    backend, geometry, heads = plan.backend, plan.geometry, plan.design.heads
+    backend, geometry, heads = plan.backend, plan.geometry, plan.backend.serial
     entries = []
     for slot, group in plan.results:
         index = slot.work.layer
         layer = plan.design.layers[index]
         entry = {"hidden": 0, "heads": 0, "last": 0, "kind": 0, "word": 0, "group": 0}
-        if group and index + 1 in heads:
-            entry |= {"heads": 1 << heads.index(index + 1), "last": group.stop == layer.neurons}
+        if group and index in heads:
+            entry |= {"heads": 1 << heads.index(index), "last": group.stop == layer.neurons}
         elif group:
             word, column = divmod(group.start, geometry.columns)
             word += plan.first_word[index + 1]

@@ -30,7 +30,7 @@ class Results(wiring.Component):
             "values": data.ArrayLayout(signed(plan.design.operand_bits), geometry.drain),
             "groups": geometry.columns // geometry.drain,
             "word": range(plan.hidden_words),
-            "bank": plan.ages - 1,
+            "bank": plan.banks - 1,
         }
         output = stream.Signature(packet(shape_of(plan.output.format), plan.output.per_beat))
         super().__init__({"step": In(step), "sums": In(sums), "write": Out(data.StructLayout(write)), "o": Out(output)})
@@ -54,10 +54,11 @@ class Results(wiring.Component):
         lag = 1 + backend.shifter.latency
         if backend.hidden:
             self._store_hidden(m, shifted, route, valid, bank, lag)
-        heads = [
-            self._head(m, k, shifted, valid & live & route.heads[k], route.last, lag) for k in range(len(backend.heads))
-        ]
-        join_packets(m, heads, self.o)
+        paths = [self._path(m, k, shifted, valid & live & route.heads[k], route.last, lag) for k in range(len(backend.paths))]
+        heads = len(self._plan.design.heads)
+        for index, path in zip(backend.reduced, paths[heads:], strict=True):
+            self._store_reduced(m, index, *path)
+        join_packets(m, [self._queue(m, head, *path) for head, path in enumerate(paths[:heads])], self.o)
         return m
 
     def _probe(self, m: Module, valid: Value, index: Value, totals: list[Value]) -> None:
@@ -110,10 +111,18 @@ class Results(wiring.Component):
             write.bank.eq(delay(m, bank, lag, "bank")),
         ]
 
-    def _head(self, m: Module, head: int, shifted: list[Value], valid: Value, last: Value, lag: int) -> Any:
-        """One output layer's activation, reduction and queue; returns the queue's stream."""
+    def _store_reduced(self, m: Module, index: int, valid: Value, last: Value, values: list[Value]) -> None:
+        """The schedule pauses while a softmax's results are written, so the port is free."""
+        plan, write = self._plan, self.write
+        word, group = Signal(range(plan.hidden_words)), Signal(len(write.groups), init=1)
+        with m.If(valid):
+            m.d.sync += [word.eq(Mux(last, 0, word + group[-1])), group.eq(Mux(last, 1, group.rotate_left(1)))]
+            m.d.comb += [write.values[0].eq(values[0]), write.groups.eq(group), write.word.eq(word + plan.first_word[index + 1])]
+
+    def _path(self, m: Module, head: int, shifted: list[Value], valid: Value, last: Value, lag: int) -> tuple[Any, Any, Any]:
+        """One serial layer's activation and reduction: their valid and last flags, and their values."""
         plan, per_beat = self._plan, self._plan.output.per_beat
-        layer, logic = plan.design.layers[plan.design.heads[head] - 1], plan.backend.heads[head]
+        layer, logic = plan.design.layers[plan.backend.serial[head]], plan.backend.paths[head]
         values = [logic.build(m, shifted[lane], f"head{head}_table{lane}") for lane in range(per_beat)]
         valid, last = delay(m, valid, lag + logic.latency, "valid", reset=True), delay(m, last, lag + logic.latency)
         if layer.reduction:
@@ -125,6 +134,11 @@ class Results(wiring.Component):
             )
             m.d.comb += [unit.i.valid.eq(valid), unit.i.payload.data.eq(values[0]), unit.i.payload.last.eq(last)]
             valid, last, values = unit.o.valid, unit.o.payload.last, [unit.o.payload.data]
+        return valid, last, values
+
+    def _queue(self, m: Module, head: int, valid: Value, last: Value, values: list[Value]) -> Any:
+        plan, per_beat = self._plan, self._plan.output.per_beat
+        layer = plan.design.layers[plan.design.heads[head] - 1]
         depth = plan.credits * -(-layer.size // per_beat)
         m.submodules[f"queue{head}"] = queue = Queue(packet(shape_of(layer.format), per_beat), depth, plan.target)
         m.d.comb += [queue.i.valid.eq(valid), queue.i.payload.last.eq(last)]

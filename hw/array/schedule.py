@@ -7,13 +7,15 @@ would wait for the one before it, the loop may hold two samples: the early layer
 """
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...golden.delays import taps
 from ...golden.design import Design
 
-Word = tuple[int, int]  # a value, and a word of it
+Word = tuple[int, int, int]  # a value, its lag, and a word of it
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,11 @@ def results_per_clock(design: Design, geometry: Geometry, layer: int) -> int:
 def padded_weights(design: Design, geometry: Geometry, layer: int) -> tuple[np.ndarray, list[Word]]:
     """A layer's weights as (neuron, word, column), and which word each is for."""
     blocks, words, start = [], [], 0
-    for source in design.layers[layer].sources:
+    for source, lag in taps(design.layers[layer]):
         size = design.size(source)
         block = design.layers[layer].weights[:, start : start + size]
         blocks.append(np.pad(block, ((0, 0), (0, -size % geometry.columns))))
-        words += [(source, word) for word in range(geometry.words(size))]
+        words += [(source, lag, word) for word in range(geometry.words(size))]
         start += size
     return np.hstack(blocks).reshape(len(blocks[0]), len(words), geometry.columns), words
 
@@ -89,10 +91,11 @@ def cut(design: Design, geometry: Geometry) -> list[Pass]:
     return passes
 
 
-def order(passes: list[Pass], geometry: Geometry, turnaround: int, split: int) -> list[Slot]:
+def order(passes: list[Pass], geometry: Geometry, turnaround: int, split: int, pauses: Mapping[int, int]) -> list[Slot]:
     """One round, in which layers from `split` on work on the previous sample.
 
     A sum can be read `turnaround` clocks after the last read of its pass, plus its place in the drain.
+    After the last pass of a layer in `pauses`, nothing starts for that many clocks.
     """
     queues = [deque(work for work in passes if (work.layer >= split) == age) for age in (0, 1)]
     readable: list[dict[Word, int]] = [{}, {}]
@@ -100,7 +103,7 @@ def order(passes: list[Pass], geometry: Geometry, turnaround: int, split: int) -
     def record(age: int, work: Pass, end: int) -> None:
         for lag, group in enumerate(work.groups):
             if group:
-                readable[age][work.layer + 1, group[0] // geometry.columns] = end + lag + turnaround
+                readable[age][work.layer + 1, 0, group[0] // geometry.columns] = end + lag + turnaround
 
     # The previous round's new sample is this round's old one. At the latest, its passes closed that round.
     end = -1 - sum(len(work.reads) for work in queues[0])
@@ -115,6 +118,8 @@ def order(passes: list[Pass], geometry: Geometry, turnaround: int, split: int) -
     slots: list[Slot] = []
     while any(queues):
         now = slots[-1].end + 1 if slots else 0
+        if pauses and slots and slots[-1].work.layer != queues[0][0].layer:
+            now += pauses.get(slots[-1].work.layer, 0)
         # The sums of the pass before must have drained by the time that this one ends.
         start, younger = min(
             (max(earliest(age), now, now + geometry.drain_cycles - len(queues[age][0].reads)), 1 - age)

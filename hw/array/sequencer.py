@@ -17,7 +17,8 @@ class Pacer(wiring.Component):
     Ports: `admissible` says that a sample is in and that its results will have room. `launch` starts
     a round, and `admit` takes the sample into it. From the next clock, `live[age]` says which samples
     the round holds, `bank` is the new one's half of the hidden memory and `slot` its input slot.
-    `release` says that its input has been read. `restart` cuts short a round that has no new sample.
+    `seen` counts the samples since reset, up to one more than the longest lag, and `later` says that
+    this is not the first. `release` says that its input has been read. `restart` cuts short a round that has no new sample.
     Latency: `launch` follows `admissible` at once. Throughput: a round every `plan.interval` clocks.
     """
 
@@ -28,8 +29,10 @@ class Pacer(wiring.Component):
                 "admissible": In(1),
                 **{name: Out(1) for name in ("launch", "admit", "release", "restart")},
                 "live": Out(plan.ages),
-                "bank": Out(plan.ages - 1),
+                "bank": Out(plan.banks - 1),
                 "slot": Out(range(plan.input_slots), init=plan.input_slots - 1),
+                "seen": Out(range(plan.design.history + 2)),
+                "later": Out(1),
             }
         )
 
@@ -49,7 +52,9 @@ class Pacer(wiring.Component):
         with m.Elif(expires | restarted):
             m.d.sync += free.eq(1)
         with m.If(self.admit):
-            m.d.sync += self.slot.eq(self.slot + 1)
+            m.d.sync += [self.slot.eq(self.slot + 1), self.later.eq(self.seen != 0)]
+            with m.If(self.seen <= plan.design.history):
+                m.d.sync += self.seen.eq(self.seen + 1)
         # Without this, a lone sample would find the array still turning an empty round.
         if plan.ages > 1 and plan.last_old_clock + RESTART_LATENCY < plan.interval - 2:
             m.d.sync += self.restart.eq(~self.live[0] & ~free & (elapsed == plan.last_old_clock + 1))
@@ -59,19 +64,19 @@ class Pacer(wiring.Component):
 class Sequencer(wiring.Component):
     """Plays a round's instructions, one read a clock, with no gap between instructions.
 
-    Ports: `launch`, `restart`, `live`, `bank` and `slot` from the `Pacer`; `step`, this clock's read.
+    Ports: `launch`, `restart`, `live`, `bank`, `slot`, `seen` and `later` from the `Pacer`; `step`, this clock's read.
     Latency: a round's first read is 2 clocks after `launch`. Throughput: one read a clock.
     """
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._program = plan, program.instructions(plan)
         step = {
-            **dict.fromkeys(("reads", "from_input", "ends_pass", "opens_round", "live"), 1),
+            **dict.fromkeys(("reads", "from_input", "ends_pass", "opens_round", "live", "blank"), 1),
             "word": range(max(plan.hidden_words, plan.geometry.words(plan.input.count))),
-            "bank": plan.ages - 1,
+            "bank": plan.banks - 1,
             "slot": range(plan.input_slots),
         }
-        inputs = {"launch": 1, "restart": 1, "live": plan.ages, "bank": plan.ages - 1, "slot": step["slot"]}
+        inputs = {"launch": 1, "restart": 1, "live": plan.ages, "bank": plan.banks - 1, "slot": step["slot"], "seen": range(plan.design.history + 2), "later": 1}
         super().__init__({name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))})
 
     def elaborate(self, platform: Any) -> Module:
@@ -90,8 +95,8 @@ class Sequencer(wiring.Component):
         reads = Signal()
         left = Signal(following.left.shape(), reset_less=True)  # a Countdown's value
         current = Signal(rom.layout, reset_less=True)
-        held = {name: Signal.like(step[name], name=name, reset_less=True) for name in ("word", "live", "bank", "slot")}
-        word, live, bank, slot = held.values()
+        held = {name: Signal.like(step[name], name=name, reset_less=True) for name in ("word", "live", "bank", "slot", "blank")}
+        word, live, bank, slot, blank = held.values()
         final = Signal()  # this is the instruction's last clock
         final_next = Mux(load, following.single, running & ~final & left[-1])
         continues = final_next & ~Mux(load, following.ends_round, current.ends_round)
@@ -111,8 +116,10 @@ class Sequencer(wiring.Component):
                 left.eq(following.left),
                 word.eq(following.word),
                 live.eq(self.live.bit_select(following.age, 1)),
-                bank.eq(self.bank ^ following.age),
-                slot.eq(self.slot),
+                bank.eq(self.bank ^ following.age ^ following.lag.any()),
+                # Until there are enough samples, a lag reaches back only as far as the first.
+                slot.eq(Mux(following.lag < self.seen, self.slot - following.lag, 0) if self._plan.design.history else self.slot),
+                blank.eq(following.lag.any() & ~following.from_input & ~self.later),
             ]
         with m.Elif(final):
             m.d.sync += [running.eq(0), reads.eq(0)]

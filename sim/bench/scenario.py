@@ -32,8 +32,18 @@ class Bench:
     def pick(self, count: int) -> np.ndarray:
         return vectors.mixed(self.build.design, self.job.rows, count, self.rng)
 
+    def since_reset(self, codes: np.ndarray) -> np.ndarray:
+        """`codes`, after the earlier samples that the core still remembers."""
+        return np.vstack([self._history, codes])
+
+    async def reset(self, clocks: int = 1) -> None:
+        self._history = self.job.rows[:0]
+        await self.core.reset(clocks)
+
     async def expect(self, codes: np.ndarray) -> list[int]:
-        clocks = await self.core.expect(self.build.evaluate(codes), self.samples)
+        stream = self.since_reset(codes)
+        self._history = stream[: len(stream) * self.build.has_memory]
+        clocks = await self.core.expect(self.build.evaluate(stream)[-len(codes) :], self.samples)
         self.samples += len(codes)
         return clocks
 
@@ -56,7 +66,7 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
         outcomes = path.with_name("outcomes.jsonl")
         bench = Bench(dut, archive.load(path, Job), body.__name__)
         try:
-            await bench.core.reset(2)
+            await bench.reset(2)
             if bench.job.weights.size and not outcomes.exists():  # the first test; memories keep their contents after it
                 await bench.core.load(bench.job.weights.tobytes())
             await body(bench)

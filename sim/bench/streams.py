@@ -31,7 +31,7 @@ async def resets(bench: Bench) -> None:
     for clocks in (in_mid_packet, *bench.rng.integers(1, bench.job.clocks + 2, bench.job.allowance // 8 + 1)):
         bench.core.send(bench.pick(3))
         await bench.core.idle(int(clocks))
-        await bench.core.reset()
+        await bench.reset()
         await bench.check(bench.pick(1))
 
 

@@ -50,8 +50,8 @@ def test_sums_past_the_float_mantissa_are_exact_and_past_int64_refused():
         Design.of_matrix(np.full((1, 9), 2**61), Format(8))
 
 
-def by_hand(design, codes):
-    """The definition of a design, a scalar at a time in exact fractions."""
+def by_hand(design, codes, earlier):
+    """The definition of a design, a scalar at a time in exact fractions. `earlier` has past samples' values."""
 
     def transfer(unit, value):
         rounded = {"floor": value // 1, "half-up": (value + Fraction(1, 2)) // 1, "half-even": round(value)}[unit.rounding]
@@ -64,7 +64,12 @@ def by_hand(design, codes):
 
     values = [codes]
     for layer in design.layers:
-        x = [value for source in layer.sources for value in values[source]]
+        x = []
+        for source, lag in zip(layer.sources, layer.lags or [0] * 9, strict=False):
+            if lag and not earlier:
+                x += [0] * design.size(source) if source else codes
+            else:
+                x += (earlier[max(len(earlier) - lag, 0)] if lag else values)[source]
         sums = [sum(w * v for w, v in zip(row, x, strict=True)) * int(gain) for row, gain in zip(layer.weights.tolist(), layer.gains, strict=True)]
         y = [transfer(layer.transfer, (s + int(b)) / Fraction(2) ** int(k)) for s, b, k in zip(sums, layer.bias, layer.shift, strict=True)]
         if isinstance(layer.reduction, Softmax):
@@ -72,6 +77,7 @@ def by_hand(design, codes):
             shares = [power * full // (sum(powers) + 1) for power in powers]
             y = [share + (score == max(y) and 2 * share < full) for share, score in zip(shares, y, strict=True)]
         values.append([y.index(max(y))] if isinstance(layer.reduction, Winner) else y)
+    earlier.append(values)
     return [value for head in design.heads for value in values[head]]
 
 
@@ -81,7 +87,8 @@ def test_golden_equals_the_definition(seed):
     rng = np.random.default_rng(seed)
     design = random_design(rng)
     codes = rng.integers(design.input.format.low, design.input.format.high + 1, (8, design.input.count))
-    assert evaluate(design, codes).tolist() == [by_hand(design, row) for row in codes.tolist()]
+    earlier = []
+    assert evaluate(design, codes).tolist() == [by_hand(design, row, earlier) for row in codes.tolist()]
 
 
 @given(st.integers(4, 16), st.integers(2, 40), st.sampled_from([3, 40, 3000]), st.integers(0, 999))

@@ -48,7 +48,9 @@ def test_accumulators_are_just_wide_enough(weights, extreme, bits):
 def test_random_designs_and_grids(seed, rows, columns, drain, target):
     rng = np.random.default_rng(seed)
     design = random_design(rng)
-    plan = plan_geometry(Backend(design, target), Geometry(rows * drain, columns * drain, drain))
+    backend = Backend(design, target)
+    drain = 1 if backend.reduced else drain
+    plan = plan_geometry(backend, Geometry(rows * drain, columns * drain, drain))
     check(MacArray(design, plan), design, random_codes(design, min(2 * plan.credits + 2, 30), rng))
 
 
