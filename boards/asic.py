@@ -56,7 +56,9 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
         netlist = (folder / "netlist.v").read_bytes().replace(b" signed ", b" ")  # which OpenSTA cannot parse
     cells = {kind: count for kind, count in figures["num_cells_by_type"].items() if kind != "$scopeinfo"}
     if unmapped := [kind for kind in cells if kind.startswith("$")]:
-        raise CheckFailed(f"{liberty.name} has no cell for {unmapped[0]}; it needs gates and a rising-edge flip-flop")
+        raise CheckFailed(
+            f"{liberty.name} has no cell for {unmapped[0]}; it needs gates and a rising-edge flip-flop"
+        )
     return CellNetlist(top, netlist, library, float(figures["area"]), sum(cells.values()))
 
 
@@ -82,7 +84,13 @@ def timing_and_power(netlist: CellNetlist, clock_mhz: float | None) -> dict[str,
 
         fmax = 1000 / (1000 - analyse(1000, "report_checks -path_delay max -digits 4", r"^\s*(\S+)\s+slack"))
         if clock_mhz and clock_mhz > fmax:
-            raise CheckFailed(f"the netlist reaches {fmax:.1f} MHz, not {clock_mhz:g}; try --clock {int(fmax)}")
+            raise CheckFailed(
+                f"the netlist reaches {fmax:.1f} MHz, not {clock_mhz:g}; try --clock {int(fmax)}"
+            )
         clock = clock_mhz or fmax
-        watts = analyse(1000 / clock, f"set_power_activity -global -activity {_ACTIVITY}\nreport_power", r"^Total(?:\s+\S+){3}\s+(\S+)")
+        watts = analyse(
+            1000 / clock,
+            f"set_power_activity -global -activity {_ACTIVITY}\nreport_power",
+            r"^Total(?:\s+\S+){3}\s+(\S+)",
+        )
     return {"fmax_mhz": round(fmax, 2), "clock_mhz": round(clock, 2), "power_mw": round(1000 * watts, 3)}

@@ -44,17 +44,23 @@ def check_budget(used: Resources, netlist: Netlist) -> None:
             )
 
 
-def cached_bitstream(netlist: Netlist, bridge: Callable[[int], Bridge], clock_mhz: float | None, native: bool) -> tuple[Routed, Path]:
+def cached_bitstream(
+    netlist: Netlist, bridge: Callable[[int], Bridge], clock_mhz: float | None, native: bool
+) -> tuple[Routed, Path]:
     """The figures, and a folder that holds the bitstream (STEM plus the family's suffix) and the LOGS."""
     family, platform = netlist.board.family, netlist.board.platform()
     # Any clock will do here: it is only to notice a change in the link or in the pins.
     around = platform.prepare(BoardTop(bridge(16), family, {}), STEM, emit_src=False).digest()
     tools = str(native or metadata.version(f"yowasp-{family.place_and_route}"))
-    kept = cache_folder("bitstreams") / digest(netlist.rtlil, around, tools, str(clock_mhz or f"up to {family.clock_mhz}"))
+    kept = cache_folder("bitstreams") / digest(
+        netlist.rtlil, around, tools, str(clock_mhz or f"up to {family.clock_mhz}")
+    )
     with filling(kept) as folder:
         if folder:
             routed = _build_bitstream(netlist, bridge, folder, clock_mhz, native)
-            for file in set(folder.iterdir()) - {folder / name for name in (*LOGS, STEM + family.bitstream_suffix)}:
+            for file in set(folder.iterdir()) - {
+                folder / name for name in (*LOGS, STEM + family.bitstream_suffix)
+            }:
                 file.unlink()
             archive.save(folder / "routed.npz", routed)
     return archive.load(kept / "routed.npz", Routed, Resources), kept
@@ -67,7 +73,9 @@ def _build_bitstream(
     family, platform = netlist.board.family, netlist.board.platform()
     limit = family.dsp_limit_mhz if netlist.resources.dsp else float("inf")
     if (clock_mhz or 0) > limit:
-        raise CheckFailed(f"the DSP blocks of {netlist.board.name} allow at most {limit:g} MHz; use --clock {limit:g}")
+        raise CheckFailed(
+            f"the DSP blocks of {netlist.board.name} allow at most {limit:g} MHz; use --clock {limit:g}"
+        )
     # The UART's divisor must be whole, to within what a receiver forgives.
     clocks = {
         clock: settings
@@ -85,7 +93,12 @@ def _build_bitstream(
             log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
             reached = max(reached, _route(netlist, folder, clock, seed, native))
             if reached >= clock:
-                run_tool(family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native)
+                run_tool(
+                    family.packer,
+                    family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix),
+                    folder,
+                    native,
+                )
                 return Routed(used, clock, round(min(reached, limit), 2), round(reached, 2))
             if reached < _NEAR_MISS * clock:
                 break
@@ -93,7 +106,9 @@ def _build_bitstream(
         if clock_mhz:
             raise CheckFailed(f"the design reaches {reached:.1f} MHz, not {clock:g}; try --clock {int(aim)}")
         log.warning("The design reaches %.1f MHz, not %g; trying a lower clock.", reached, clock)
-    raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets")
+    raise CheckFailed(
+        f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets"
+    )
 
 
 def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resources:
@@ -120,4 +135,6 @@ def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool
         *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
     ]
     run_tool(family.place_and_route, arguments, folder, native)
-    return float(min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values()))
+    return float(
+        min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values())
+    )

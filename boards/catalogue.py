@@ -34,10 +34,14 @@ def _named(name: str, part: str, module: str, platform: str, programmer: str) ->
 BOARDS = {
     board.name: board
     for board in (
-        _named("icebreaker", "iCE40UP5K", "amaranth_boards.icebreaker", "ICEBreakerPlatform", "ice40_generic"),
+        _named(
+            "icebreaker", "iCE40UP5K", "amaranth_boards.icebreaker", "ICEBreakerPlatform", "ice40_generic"
+        ),
         _named("ulx3s", "LFE5-85F", "amaranth_boards.ulx3s", "ULX3S_85F_Platform", "ulx3s"),
         _named("tangnano9k", "GW1N-9", "amaranth_boards.tang_nano_9k", "TangNano9kPlatform", "tangnano9k"),
-        _named("tangnano20k", "GW2A-18", f"{__package__}.tang_nano_20k", "TangNano20kPlatform", "tangnano20k"),
+        _named(
+            "tangnano20k", "GW2A-18", f"{__package__}.tang_nano_20k", "TangNano20kPlatform", "tangnano20k"
+        ),
     )
 }
 
@@ -47,7 +51,9 @@ def find_board(name: str | Path) -> Board:
     if str(name).lower() in BOARDS:
         return BOARDS[str(name).lower()]
     if Path(name).suffix != ".py":
-        raise InputError(f"unknown board {str(name)!r}; choose from {', '.join(BOARDS)}, or give a platform file ending in .py")
+        raise InputError(
+            f"unknown board {str(name)!r}; choose from {', '.join(BOARDS)}, or give a platform file ending in .py"
+        )
     if not Path(name).is_file():
         raise InputError(f"there is no platform file at {name}; give its path with --board")
     return _from_file(Path(name).resolve())
@@ -57,7 +63,11 @@ def _from_file(path: Path) -> Board:
     from amaranth.build import Platform
 
     try:
-        found = [item for item in runpy.run_path(str(path), run_name="user_board").values() if inspect.isclass(item)]
+        found = [
+            item
+            for item in runpy.run_path(str(path), run_name="user_board").values()
+            if inspect.isclass(item)
+        ]
         found = [kind for kind in found if issubclass(kind, Platform) and not inspect.isabstract(kind)]
         found = [kind for kind in found if kind.__module__ == "user_board"] or found
         platform: Any = found[0]() if len(found) == 1 else None
@@ -67,7 +77,11 @@ def _from_file(path: Path) -> Board:
         raise InputError(f"{path} must define one Amaranth platform, and it has {len(found)}")
     if not platform.default_clk or (platform.default_clk, 0) not in platform.resources:
         raise InputError(f"the platform in {path} needs a default_clk that is a clock pin")
-    part = f"{platform.series[:4]}-{platform.size}" if hasattr(platform, "series") else str(getattr(platform, "device", "?"))
+    part = (
+        f"{platform.series[:4]}-{platform.size}"
+        if hasattr(platform, "series")
+        else str(getattr(platform, "device", "?"))
+    )
     if (known := _PARTS.get(f"LFE5-{part.split('-')[-1]}" if part.startswith("LFE5") else part)) is None:
         raise InputError(f"{path} is for the part {part}, and neuroloom knows {', '.join(_PARTS)}")
     return Board(str(path), *known, found[0], getattr(platform, "openfpgaloader_board", None))

@@ -16,14 +16,26 @@ def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
         i_CLK0=ClockSignal(),
         **{f"i_{name}": Const(1) for name in ("CE0", "SIGNEDA", "SIGNEDB")},
         **{f"i_{name}": Const(0, 1) for name in ("RST0", "SOURCEA", "SOURCEB")},
-        **{f"i_{name}{k}": bit for name, value in (("A", a), ("B", b), ("C", Const(0, 18))) for k, bit in enumerate(value)},
+        **{
+            f"i_{name}{k}": bit
+            for name, value in (("A", a), ("B", b), ("C", Const(0, 18)))
+            for k, bit in enumerate(value)
+        },
         **{f"o_P{k}": bit for k, bit in enumerate(p)},
     )
 
 
 class Ecp5(Family):
     name = "ecp5"
-    target = Target("ECP5", (Dsp(18, 1, 2, _mult18),), small_rom=16, small_ram=64, small_ram_style="distributed", fills_blocks=False, fetch_latency=3)
+    target = Target(
+        "ECP5",
+        (Dsp(18, 1, 2, _mult18),),
+        small_rom=16,
+        small_ram=64,
+        small_ram_style="distributed",
+        fills_blocks=False,
+        fetch_latency=3,
+    )
     clock_mhz = 125
     dsp_limit_mhz = 150.0
     block_shapes = ((36, 512), (18, 1024), (9, 2048), (4, 4096), (2, 8192), (1, 16384))
@@ -48,7 +60,17 @@ class Ecp5(Family):
         series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")
         device = f"--{size}k" if series == "u" else f"--{series}-{size}k"
         package = platform.package.replace("BG", "CABGA").replace("MG", "CSFBGA")
-        return [device, "--package", package, "--speed", platform.speed, "--lpf", f"{stem}.lpf", "--textcfg", f"{stem}.config"]
+        return [
+            device,
+            "--package",
+            package,
+            "--speed",
+            platform.speed,
+            "--lpf",
+            f"{stem}.lpf",
+            "--textcfg",
+            f"{stem}.config",
+        ]
 
     def pack_arguments(self, platform: Any, stem: str, bitstream: str) -> list[str]:
         return ["--compress", f"{stem}.config", bitstream]
@@ -63,7 +85,9 @@ class Ecp5(Family):
                     settings[clock]["CLKOP_CPHASE"] = output // 2
         return settings
 
-    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
+    def add_pll(
+        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
+    ) -> None:
         m.submodules.pll = Instance(
             "EHXPLLL",
             a_ICP_CURRENT="12",

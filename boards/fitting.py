@@ -1,7 +1,5 @@
 """Picks the best plan that a board has room for."""
 
-
-
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
@@ -55,13 +53,23 @@ def _plans(design: Design, board: Board, lanes: int | None) -> Iterator[Plan]:
 def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
     if board is None:
         return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
-    room = replace(board.budget, lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS, bram=board.budget.bram - LINK_BLOCKS)
-    stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
+    room = replace(
+        board.budget,
+        lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS,
+        bram=board.budget.bram - LINK_BLOCKS,
+    )
+    stored = sum(
+        np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers
+    )
     least = stored // max(width * depth for width, depth in board.family.block_shapes)
     shortages = {}
     for plan in _plans(design, board, lanes):
         # Working out a plan's needs takes a while, so the hopeless ones are skipped.
-        needs = Resources(bram=least) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
+        needs = (
+            Resources(bram=least)
+            if least > room.bram and not plan.backend.blank
+            else estimate(plan, board.family)
+        )
         over = {name: need for name, need in asdict(needs).items() if need > getattr(room, name)}
         if not over:
             return plan

@@ -70,14 +70,20 @@ class Gowin(Family):
     def pll_settings(self, platform: Any) -> dict[float, dict[str, int]]:
         reference = platform.default_clk_frequency / 1e6
         return {
-            reference / divider * feedback: {"IDIV_SEL": divider - 1, "FBDIV_SEL": feedback - 1, "ODIV_SEL": output}
+            reference / divider * feedback: {
+                "IDIV_SEL": divider - 1,
+                "FBDIV_SEL": feedback - 1,
+                "ODIV_SEL": output,
+            }
             for divider in range(int(reference / 3), 0, -1)
             for feedback in range(1, 65)
             for output in (128, 112, 96, 80, 64, 48, 32, 16, 8, 4)
             if 500 <= reference / divider * feedback * output <= 1200 and reference / divider * feedback >= 10
         }
 
-    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
+    def add_pll(
+        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
+    ) -> None:
         m.submodules.pll = Instance(
             "rPLL",
             p_FCLKIN=f"{platform.default_clk_frequency / 1e6:g}",

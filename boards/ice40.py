@@ -48,7 +48,13 @@ class Ice40(Family):
     clock_mhz = 48
     dsp_limit_mhz = 50.0
     block_shapes = ((16, 256), (8, 512), (4, 1024), (2, 2048))
-    cell_costs = {"SB_LUT4": ("lut4", 1), "SB_DFF": ("ff", 1), "SB_MAC16": ("dsp", 1), "SB_RAM40": ("bram", 1), "SB_SPRAM": ("spram", 1)}  # noqa: RUF012
+    cell_costs = {
+        "SB_LUT4": ("lut4", 1),
+        "SB_DFF": ("ff", 1),
+        "SB_MAC16": ("dsp", 1),
+        "SB_RAM40": ("bram", 1),
+        "SB_SPRAM": ("spram", 1),
+    }
     lut_weights = (1.14, 0.88, 0.5, 1, 113)
     divider_muxes = 0
     place_and_route = "nextpnr-ice40"
@@ -61,7 +67,10 @@ class Ice40(Family):
 
     def synthesis(self, platform: Any, top: str, infer_dsps: bool, inner: bool = True) -> str:
         # -dsp would rewrite a hand-placed SB_MAC16 and lose its dual 8x8 mode.
-        command = f"synth_ice40 -device {platform.device[5:7].lower().replace('up', 'u')} -dffe_min_ce_use 4 -top {top}" + " -dsp" * infer_dsps
+        command = (
+            f"synth_ice40 -device {platform.device[5:7].lower().replace('up', 'u')} -dffe_min_ce_use 4 -top {top}"
+            + " -dsp" * infer_dsps
+        )
         # Unused bits of a block RAM are made zero before they can spread into its contents.
         blocks = "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge"
         return f"{command} -run :map_ram; {blocks}; setundef -zero -params t:$__ICE40_RAM4K_; {command} -run map_ram:"
@@ -87,12 +96,17 @@ class Ice40(Family):
             if reference / (r + 1) * (f + 1) / 2**q >= 16
         }
 
-    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
+    def add_pll(
+        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
+    ) -> None:
         # The PLL takes over pin 35's input buffer, so an oscillator there must feed it directly.
         if platform.lookup(platform.default_clk).ios[0].names == ["35"] and platform.package == "SG48":
             kind, source = "PAD", {"i_PACKAGEPIN": platform.request(platform.default_clk, dir="-").io}
         else:
-            kind, source = "CORE", {"i_REFERENCECLK": pin_in(m, platform.request(platform.default_clk, dir="-"))}
+            kind, source = (
+                "CORE",
+                {"i_REFERENCECLK": pin_in(m, platform.request(platform.default_clk, dir="-"))},
+            )
         m.submodules.pll = Instance(
             f"SB_PLL40_{kind}",
             p_FEEDBACK_PATH="SIMPLE",

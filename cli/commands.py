@@ -21,13 +21,27 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX, Keras, TFLite o
 Folder = Annotated[Path, Argument(metavar="DIR", help="A directory written by build.")]
 OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The directory to write.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
-Targets = Annotated[list[str] | None, Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable.")]
-Inputs = Annotated[list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")]
-Board = Annotated[str | None, Option(metavar="NAME", help="icebreaker, ulx3s, tangnano9k, tangnano20k, or a platform file.")]
-Output = Annotated[Literal["values", "scores", "class"], Option(help="The model's outputs, those before a final softmax, or the winning index.")]
+Targets = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable."),
+]
+Inputs = Annotated[
+    list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")
+]
+Board = Annotated[
+    str | None, Option(metavar="NAME", help="icebreaker, ulx3s, tangnano9k, tangnano20k, or a platform file.")
+]
+Output = Annotated[
+    Literal["values", "scores", "class"],
+    Option(help="The model's outputs, those before a final softmax, or the winning index."),
+]
 Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
-Reloadable = Annotated[bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")]
-Port = Annotated[str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")]
+Reloadable = Annotated[
+    bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")
+]
+Port = Annotated[
+    str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")
+]
 
 
 def call(command: str, *arguments: Any, long: bool = False, **options: Any) -> Any:
@@ -51,7 +65,9 @@ def columns(lists: list[str] | None) -> list[str]:
 
 @app.command()
 def demo(
-    name: Annotated[str, Argument(help="digits, hopfield, soft-sensor, approximation or diagnosis.")] = "digits",
+    name: Annotated[
+        str, Argument(help="digits, hopfield, soft-sensor, approximation or diagnosis.")
+    ] = "digits",
     out: Annotated[Path | None, Option("-o", "--out", metavar="DIR", help="Default: out/NAME.")] = None,
     bitstream: Annotated[bool, Option(help="Go on to an iCEBreaker bitstream.")] = True,
 ) -> None:
@@ -74,22 +90,40 @@ def build(
     target: Targets = None,
     inputs: Inputs = None,
     tolerance: Annotated[float | None, Option(help="The largest error allowed. Default: 0.01.")] = None,
-    bits: Annotated[int | None, Option(help="Use N-bit weights and activations, and only report the error.")] = None,
-    weight_bits: Annotated[int | None, Option(help="Weights alone: 2 is ternary and 1 binary. Activations get --bits, or 8.")] = None,
+    bits: Annotated[
+        int | None, Option(help="Use N-bit weights and activations, and only report the error.")
+    ] = None,
+    weight_bits: Annotated[
+        int | None, Option(help="Weights alone: 2 is ternary and 1 binary. Activations get --bits, or 8.")
+    ] = None,
     rounding: Literal["half-up", "half-even", "floor"] = "half-up",
-    finetune: Annotated[int, Option(metavar="EPOCHS", help="Train through the rounding, towards the float outputs.")] = 0,
+    finetune: Annotated[
+        int, Option(metavar="EPOCHS", help="Train through the rounding, towards the float outputs.")
+    ] = 0,
     board: Board = None,
     arch: Annotated[Literal["folded"], Option(help="A shared MAC array.")] = "folded",
-    lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
+    lanes: Annotated[
+        int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")
+    ] = None,
     output: Output = "values",
     name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
     reloadable: Reloadable = False,
     seed: Seed = 0,
 ) -> None:
     """Choose fixed-point formats, write Verilog, and report the error against float."""
-    options = {"tolerance": tolerance, "bits": bits, "board": board, "arch": arch, "lanes": lanes, "output": output, "reloadable": reloadable}
+    options = {
+        "tolerance": tolerance,
+        "bits": bits,
+        "board": board,
+        "arch": arch,
+        "lanes": lanes,
+        "output": output,
+        "reloadable": reloadable,
+    }
     options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune}
-    report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
+    report = call(
+        "build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options
+    )
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))
 
@@ -99,7 +133,9 @@ def run(
     directory: Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="The input rows.")],
     on: Literal["float", "golden", "rtl", "netlist", "board"] = "golden",
-    out: Annotated[Path | None, Option("-o", "--out", metavar="OUT.csv", help="Default: standard output.")] = None,
+    out: Annotated[
+        Path | None, Option("-o", "--out", metavar="OUT.csv", help="Default: standard output.")
+    ] = None,
     port: Port = None,
 ) -> None:
     """Push rows through the design."""
@@ -111,8 +147,12 @@ def run(
 @app.command()
 def verify(
     directory: Folder,
-    data: Annotated[Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")] = None,
-    sim: Annotated[Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")
+    ] = None,
+    sim: Annotated[
+        Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")
+    ] = None,
     seed: Seed = 0,
     rows: Annotated[int | None, Option(help="How many real rows. Default: what takes a few seconds.")] = None,
     effort: Annotated[float, Option(help="Scales the number of generated samples.")] = 1.0,
@@ -121,15 +161,22 @@ def verify(
     """Check the Verilog in DIR against the golden model, with cocotb."""
     entry = call("verify", directory, data=data, sim=sim, seed=seed, rows=rows, effort=effort, waves=waves)
     tables().show_verification(entry)
-    tables().show_line("Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry))
+    tables().show_line(
+        "Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry)
+    )
 
 
 @app.command()
 def synth(
     directory: Folder,
     board: Board = None,
-    liberty: Annotated[Path | None, Option(metavar="FILE", help="Map to these standard cells instead.")] = None,
-    clock: Annotated[float | None, Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower.")] = None,
+    liberty: Annotated[
+        Path | None, Option(metavar="FILE", help="Map to these standard cells instead.")
+    ] = None,
+    clock: Annotated[
+        float | None,
+        Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower."),
+    ] = None,
     native: Annotated[bool, Option("--native", help="Use Yosys and nextpnr from the PATH.")] = False,
 ) -> None:
     """Synthesise, check the netlist, place and route, and write a bitstream."""
@@ -141,7 +188,9 @@ def synth(
 @app.command()
 def flash(
     directory: Folder,
-    volatile: Annotated[bool, Option("--volatile", help="Load the FPGA only, and leave its flash alone.")] = False,
+    volatile: Annotated[
+        bool, Option("--volatile", help="Load the FPGA only, and leave its flash alone.")
+    ] = False,
 ) -> None:
     """Program the board with openFPGALoader."""
     tables().show_line("Flashed", call("flash", directory, volatile=volatile)[-1])
@@ -149,30 +198,53 @@ def flash(
 
 @app.command()
 def train(
-    kind: Annotated[str, Argument(metavar="KIND", help="perceptron, adaline, mlp, rbf, grnn, pnn, elman, competitive, som, art1, hopfield or boltzmann.")],
+    kind: Annotated[
+        str,
+        Argument(
+            metavar="KIND",
+            help="perceptron, adaline, mlp, rbf, grnn, pnn, elman, competitive, som, art1, hopfield or boltzmann.",
+        ),
+    ],
     file: Annotated[Path, Argument(metavar="FILE", help="A table, or a folder of images.")],
     out: Annotated[Path, Option("-o", "--out", metavar="MODEL", help="The .npz file to write.")],
     target: Targets = None,
     inputs: Inputs = None,
-    task: Annotated[Literal["classify", "regress"] | None, Option(help="Default: from the target, and it says which.")] = None,
-    lags: Annotated[str | None, Option(metavar="N|A,B", help="Also read the inputs of up to N steps ago, or at these lags.")] = None,
-    time_series: Annotated[bool, Option("--time-series", help="Split in row order, as lags and a rising date column do.")] = False,
+    task: Annotated[
+        Literal["classify", "regress"] | None, Option(help="Default: from the target, and it says which.")
+    ] = None,
+    lags: Annotated[
+        str | None,
+        Option(metavar="N|A,B", help="Also read the inputs of up to N steps ago, or at these lags."),
+    ] = None,
+    time_series: Annotated[
+        bool, Option("--time-series", help="Split in row order, as lags and a rising date column do.")
+    ] = False,
     pca: Annotated[int | None, Option(metavar="N", help="Keep N principal components.")] = None,
-    outliers: Annotated[float | None, Option(metavar="Z", help="Leave out training rows beyond Z deviations.")] = None,
+    outliers: Annotated[
+        float | None, Option(metavar="Z", help="Leave out training rows beyond Z deviations.")
+    ] = None,
     ensemble: Annotated[int | None, Option(metavar="N", help="Train N networks into one core.")] = None,
     combine: Annotated[Literal["average", "vote"] | None, Option(help="Of an ensemble.")] = None,
     epochs: int | None = None,
-    hidden: Annotated[str | None, Option(metavar="N,N", help="mlp, elman, boltzmann: hidden neurons.")] = None,
+    hidden: Annotated[
+        str | None, Option(metavar="N,N", help="mlp, elman, boltzmann: hidden neurons.")
+    ] = None,
     activation: Annotated[Literal["relu", "tanh", "sigmoid"] | None, Option(help="mlp.")] = None,
-    method: Annotated[Literal["bp", "lm"] | None, Option(help="mlp: back-propagation or Levenberg-Marquardt.")] = None,
+    method: Annotated[
+        Literal["bp", "lm"] | None, Option(help="mlp: back-propagation or Levenberg-Marquardt.")
+    ] = None,
     goal: Annotated[float | None, Option(help="mlp: stop at this loss, on scaled targets.")] = None,
     blocks: Annotated[int | None, Option(help="mlp: part the inputs and hidden neurons into blocks.")] = None,
     centres: Annotated[int | None, Option(help="rbf, grnn, pnn, competitive.")] = None,
     grid: Annotated[str | None, Option(metavar="ROWS,COLUMNS", help="som.")] = None,
     vigilance: Annotated[float | None, Option(help="art1.")] = None,
     feedback: Annotated[Literal["hidden", "output"] | None, Option(help="elman.")] = None,
-    rule: Annotated[Literal["projection", "storkey", "hebb"] | None, Option(help="hopfield: how patterns are stored.")] = None,
-    update: Annotated[Literal["sync", "async", "continuous"] | None, Option(help="hopfield: how neurons settle.")] = None,
+    rule: Annotated[
+        Literal["projection", "storkey", "hebb"] | None, Option(help="hopfield: how patterns are stored.")
+    ] = None,
+    update: Annotated[
+        Literal["sync", "async", "continuous"] | None, Option(help="hopfield: how neurons settle.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Fit a float network, for build."""
@@ -190,23 +262,40 @@ def train(
 
 @app.command()
 def solve(
-    problem: Annotated[Path, Argument(metavar="PROBLEM", help="A G-set or Biq Mac graph, or a QUBO, Ising or TSPLIB file.")],
+    problem: Annotated[
+        Path, Argument(metavar="PROBLEM", help="A G-set or Biq Mac graph, or a QUBO, Ising or TSPLIB file.")
+    ],
     out: OutFolder,
     on: Literal["golden", "rtl", "board"] = "golden",
     runs: Annotated[int, Option(min=1, help="Runs of the core, each with all its replicas.")] = 16,
     seed: Seed = 0,
     board: Board = None,
     port: Port = None,
-    kind: Annotated[Literal["maxcut", "qubo", "ising", "tsp"] | None, Option(help="Default: from the file.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Steps per replica in a run. Default: from the size.")] = None,
-    lanes: Annotated[int | None, Option(help="Fields updated in one clock. Default: what suits the board.")] = None,
+    kind: Annotated[
+        Literal["maxcut", "qubo", "ising", "tsp"] | None, Option(help="Default: from the file.")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Steps per replica in a run. Default: from the size.")
+    ] = None,
+    lanes: Annotated[
+        int | None, Option(help="Fields updated in one clock. Default: what suits the board.")
+    ] = None,
     replicas: Annotated[int | None, Option(min=1, help="Default: as many as keep the lanes busy.")] = None,
     bits: Annotated[int | None, Option(help="Weight bits. Default: exact if 14 are enough.")] = None,
     reloadable: Reloadable = False,
 ) -> None:
     """Anneal a MAX-CUT, QUBO, Ising or travelling-salesman problem."""
-    options = {"kind": kind, "steps": steps, "lanes": lanes, "replicas": replicas, "bits": bits, "reloadable": reloadable}
-    tables().show_solution(call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options))
+    options = {
+        "kind": kind,
+        "steps": steps,
+        "lanes": lanes,
+        "replicas": replicas,
+        "bits": bits,
+        "reloadable": reloadable,
+    }
+    tables().show_solution(
+        call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options)
+    )
     tables().show_line("Written", str(out / "report.json"))
 
 
@@ -223,7 +312,9 @@ def word_lengths(text: str) -> list[int]:
         spans = [[int(word) for word in part.split(":")] for part in text.split(",")]
         return [bits for span in spans for bits in range(span[0], span[:2][-1] + 1, *span[2:])[:64]]
     except (ValueError, TypeError):
-        raise neuroloom.InputError(f"--bits takes a range such as 4:16, or a list such as 4,6,8, not {text!r}") from None
+        raise neuroloom.InputError(
+            f"--bits takes a range such as 4:16, or a list such as 4,6,8, not {text!r}"
+        ) from None
 
 
 @app.command()
@@ -237,11 +328,19 @@ def compare(
     tolerance: Annotated[float, Option(help="For the recommended setting.")] = 0.01,
     board: Board = None,
     output: Output = "values",
-    fault_rates: Annotated[str | None, Option(metavar="R,R", help="Shares of weight bits to flip and of neurons to kill.")] = None,
+    fault_rates: Annotated[
+        str | None, Option(metavar="R,R", help="Shares of weight bits to flip and of neurons to kill.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Fixed point against float, over word lengths."""
-    options = {"tolerance": tolerance, "board": board, "output": output, "seed": seed, "bits": word_lengths(bits)}
+    options = {
+        "tolerance": tolerance,
+        "board": board,
+        "output": output,
+        "seed": seed,
+        "bits": word_lengths(bits),
+    }
     options |= {} if fault_rates is None else {"fault_rates": numbers(fault_rates, "--fault-rates")}
     report = call("compare", model, data, out, target=target, inputs=columns(inputs), **options)
     tables().show_rows(report["sweep"], ("bits", "error", "agreement", "fixed_score", "lut4", "dsp", "bram"))
@@ -260,13 +359,23 @@ def explore(
     output: Output = "values",
     tolerances: Annotated[str, Option(metavar="T,T")] = "0.1,0.03,0.01,0.003",
     synthesise: Annotated[int, Option(min=0, help="How many of the best points to place and route.")] = 4,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler. Default: this machine's cores.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler. Default: this machine's cores.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Search error, area and speed for the best trade-offs."""
-    options = {"output": output, "synthesise": synthesise, "scheduler": scheduler, "seed": seed, "board": board}
+    options = {
+        "output": output,
+        "synthesise": synthesise,
+        "scheduler": scheduler,
+        "seed": seed,
+        "board": board,
+    }
     options |= {"tolerances": numbers(tolerances, "--tolerances")}
     report = call("explore", model, data, out, target=target, inputs=columns(inputs), long=True, **options)
     front = [point for point in report["points"] if point["front"]]
-    tables().show_rows(front, ("tolerance", "arch", "lanes", "error", "lut4", "dsp", "latency_us", "synthesised"))
+    tables().show_rows(
+        front, ("tolerance", "arch", "lanes", "error", "lut4", "dsp", "latency_us", "synthesised")
+    )
     tables().show_line("Written", str(out / "report.html"))

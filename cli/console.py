@@ -28,9 +28,13 @@ def progress(steps_in_logs: bool = False) -> Iterator[None]:
     """A spinner on a terminal. Elsewhere, long commands ask for a line per step."""
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     logger = logging.getLogger("neuroloom")
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal, redirect_stdout=False) as display:
+    with Progress(
+        *columns, console=errors, transient=True, disable=not errors.is_terminal, redirect_stdout=False
+    ) as display:
         logger.addHandler(handler := _Steps(display))
-        logger.setLevel(logging.DEBUG if errors.is_terminal else logging.INFO if steps_in_logs else logging.WARNING)
+        logger.setLevel(
+            logging.DEBUG if errors.is_terminal else logging.INFO if steps_in_logs else logging.WARNING
+        )
         try:
             yield
         finally:

@@ -23,7 +23,10 @@ def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show_rows(rows: Sequence[Report], keys: Sequence[str]) -> None:
     keys = [key for key in keys if key in rows[0]]
-    show_table([key.replace("_", " ") for key in keys], (["-" if row[key] is None else row[key] for key in keys] for row in rows))
+    show_table(
+        [key.replace("_", " ") for key in keys],
+        (["-" if row[key] is None else row[key] for key in keys] for row in rows),
+    )
 
 
 def show_line(label: str, text: str) -> None:
@@ -47,7 +50,10 @@ def _show_engine(report: Report) -> None:
     engine = report["engine"]
     replicas = f", {engine['replicas']} replicas" * (engine["replicas"] > 1)
     size = f"{engine['neurons']} neurons on {engine['lanes']} lanes{replicas}"
-    show_line("Engine", f"{engine['mode']}, {size}; {engine['weight_bits']}-bit weights, {engine['field_bits']}-bit fields")
+    show_line(
+        "Engine",
+        f"{engine['mode']}, {size}; {engine['weight_bits']}-bit weights, {engine['field_bits']}-bit fields",
+    )
 
 
 def show_solution(report: Report) -> None:
@@ -55,7 +61,10 @@ def show_solution(report: Report) -> None:
     solution, runs = report["solution"], report["runs"]
     hits = sum(run["objective"] == solution["objective"] for run in runs)
     name = {"maxcut": "Cut", "tsp": "Length"}.get(report["problem"], "Energy")
-    show_line(name, f"{solution['objective']}, reached in {hits} of {len(runs)} runs of {runs[0]['cycles']:,} cycles")
+    show_line(
+        name,
+        f"{solution['objective']}, reached in {hits} of {len(runs)} runs of {runs[0]['cycles']:,} cycles",
+    )
     if "tour" in solution:
         show_line("Tour", " ".join(map(str, solution["tour"])))
 
@@ -64,14 +73,25 @@ def show_build(report: Report) -> None:
     accuracy, cycles = report["accuracy"], report["cycles"]
     if "engine" in report:
         _show_engine(report)
-        agreement = f"; {accuracy['agreement']:.2%} recall as float does" if "agreement" in accuracy else " of probabilities"
+        agreement = (
+            f"; {accuracy['agreement']:.2%} recall as float does"
+            if "agreement" in accuracy
+            else " of probabilities"
+        )
         show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows{agreement}")
         show_line("Cycles", f"{cycles['latency']} on average for typical inputs, {cycles['most']} at most")
         return
     show_table(
         ("Layer", "Shape", "Activation", "Weight bits", "Sum bits", "Output bits"),
         (
-            (k["name"], f"{k['inputs']} x {k['neurons']}", k["activation"], k["weight_bits"], k["sum_bits"], k["output_bits"])
+            (
+                k["name"],
+                f"{k['inputs']} x {k['neurons']}",
+                k["activation"],
+                k["weight_bits"],
+                k["sum_bits"],
+                k["output_bits"],
+            )
             for k in report["layers"]
         ),
     )
@@ -84,25 +104,47 @@ def show_build(report: Report) -> None:
     if "metric" in accuracy:
         label = "Accuracy" if accuracy["metric"] == "accuracy" else "R²"
         show_line(label, f"float {_score(accuracy, 'float')}, fixed point {_score(accuracy, 'fixed')}")
-    show_line("Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy")
+    show_line(
+        "Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy"
+    )
     show_line("Cycles", f"latency {cycles['latency']}, a sample every {cycles['interval']}")
 
 
 def show_verification(entry: Report) -> None:
     samples = entry["samples"]
-    show_line("Verified", f"{sum(samples.values())} samples equal golden bit for bit ({entry['simulator']}: {', '.join(samples)})")
+    show_line(
+        "Verified",
+        f"{sum(samples.values())} samples equal golden bit for bit ({entry['simulator']}: {', '.join(samples)})",
+    )
 
 
 def show_synthesis(entry: Report, cycles: Report) -> None:
     if "liberty" in entry:
         show_line("Cells", f"{entry['cells']} of {entry['liberty']}, with an area of {entry['area']:,.0f}")
         if "fmax_mhz" in entry:
-            show_line("Timing", f"Fmax {entry['fmax_mhz']:g} MHz before layout; {entry['power_mw']:g} mW at {entry['clock_mhz']:g} MHz")
+            show_line(
+                "Timing",
+                f"Fmax {entry['fmax_mhz']:g} MHz before layout; {entry['power_mw']:g} mW at {entry['clock_mhz']:g} MHz",
+            )
         return
     for label, used in (("Core", entry["core"]), ("With link", entry)):
-        show_line(label, ", ".join(f"{used[name]} {name.upper()}" for name in ("lut4", "ff", "dsp", "bram", "spram") if used[name]))
+        show_line(
+            label,
+            ", ".join(
+                f"{used[name]} {name.upper()}"
+                for name in ("lut4", "ff", "dsp", "bram", "spram")
+                if used[name]
+            ),
+        )
     clock = entry["clock_mhz"]
-    capped = f" (the DSP's limit; routed {entry['routed_mhz']:.1f})" if entry["fmax_mhz"] < entry["routed_mhz"] else ""
+    capped = (
+        f" (the DSP's limit; routed {entry['routed_mhz']:.1f})"
+        if entry["fmax_mhz"] < entry["routed_mhz"]
+        else ""
+    )
     show_line("Clock", f"{clock:g} MHz on {entry['board']}; Fmax {entry['fmax_mhz']:.1f} MHz{capped}")
     rate = clock * 1e6 / cycles["interval"]
-    show_line("Speed", f"{rate:,.0f} samples/s and {cycles['latency'] / clock:.2f} µs latency, from cycles and clock")
+    show_line(
+        "Speed",
+        f"{rate:,.0f} samples/s and {cycles['latency'] / clock:.2f} µs latency, from cycles and clock",
+    )

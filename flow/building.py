@@ -78,7 +78,9 @@ def build(
         check_bits(weight_bits, "--weight-bits", fewest=1)
         bits = _USUAL_BITS if bits is None else bits
     if bits is not None and tolerance is not None:
-        raise InputError("--bits and --weight-bits fix the widths, and --tolerance searches for them; give only one")
+        raise InputError(
+            "--bits and --weight-bits fix the widths, and --tolerance searches for them; give only one"
+        )
     if rounding not in list(Rounding) or finetune < 0:
         raise InputError(f"--rounding must be one of {', '.join(Rounding)}, and --finetune at least 0")
     if arch not in ARCHITECTURES:
@@ -93,11 +95,29 @@ def build(
     log.info("Reading the model")
     loaded = load_model(model)
     if isinstance(loaded, BoltzmannMachine):
-        return build_machine(loaded, directory, top, chosen, lanes, weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE))
+        return build_machine(
+            loaded,
+            directory,
+            top,
+            chosen,
+            lanes,
+            weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE),
+        )
     if isinstance(loaded, Memory):
         if (arch, output, finetune) != ("folded", "values", 0):
-            raise InputError("--arch, --output and --finetune do not apply to a Hopfield memory; --lanes sets how far it is folded")
-        return build_memory(MemoryStudy(loaded, data, target, inputs, seed), directory, top, chosen, lanes, weight_bits or bits, tolerance, reloadable)
+            raise InputError(
+                "--arch, --output and --finetune do not apply to a Hopfield memory; --lanes sets how far it is folded"
+            )
+        return build_memory(
+            MemoryStudy(loaded, data, target, inputs, seed),
+            directory,
+            top,
+            chosen,
+            lanes,
+            weight_bits or bits,
+            tolerance,
+            reloadable,
+        )
     study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
 
     def fitted(quantiser: Quantiser) -> tuple[Quantised, Plan]:
@@ -118,7 +138,9 @@ def build(
             assert chosen is not None
             if chosen.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
                 return fitted(study.reloadable_quantiser)
-            raise CheckFailed(f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}") from None
+            raise CheckFailed(
+                f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}"
+            ) from None
 
     quantised, plan = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
     design = quantised.design
@@ -150,7 +172,11 @@ def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Boar
 
     if lanes is not None and (plan := fitted(design, None)):
         return f"The nearest setting that works is --lanes {plan.geometry.lanes}"
-    fewest, most, advice = MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model"
+    fewest, most, advice = (
+        MIN_BITS,
+        design.weight_bits - 1,
+        "No width fits; use a larger board or a smaller model",
+    )
     while fewest <= most:
         bits = (fewest + most) // 2
         quantised = quantiser(Widths.uniform(study.network, bits, bits))
@@ -186,7 +212,13 @@ def _estimate(plan: Plan, board: Board | None) -> Report:
         except CheckFailed:
             return {}
     needs = estimate(plan, board.family)
-    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram, "spram": needs.spram}
+    return {
+        "board": board.name,
+        "lut4": needs.lut4,
+        "dsp": needs.dsp,
+        "bram": needs.bram,
+        "spram": needs.spram,
+    }
 
 
 def _describe_array(plan: Plan) -> Report:

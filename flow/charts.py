@@ -26,7 +26,9 @@ def new_axes(x_label: str, y_label: str) -> Any:
     return axes
 
 
-def line_chart(series: Series, x_label: str, y_label: str, logs: str = "", level: tuple[str, float] | None = None) -> str:
+def line_chart(
+    series: Series, x_label: str, y_label: str, logs: str = "", level: tuple[str, float] | None = None
+) -> str:
     """`logs` names the logarithmic axes, and `level` a horizontal line."""
     axes = new_axes(x_label, y_label)
     for (label, points), marker in zip(series.items(), "os^vD" * len(series), strict=False):
@@ -51,7 +53,12 @@ def front_chart(points: Sequence[Mapping[str, Any]], x: str, x_label: str) -> st
         "synthesised": (lambda p: p["synthesised"], {"edgecolors": "C3", "facecolors": "none", "s": 110}),
     }
     for label, (belongs, style) in styles.items():
-        axes.scatter([p[x] for p in points if belongs(p)], [p["error"] for p in points if belongs(p)], label=label, **style)
+        axes.scatter(
+            [p[x] for p in points if belongs(p)],
+            [p["error"] for p in points if belongs(p)],
+            label=label,
+            **style,
+        )
     axes.set_yscale("log" if all(point["error"] > 0 for point in points) else "linear")
     axes.legend(fontsize="small")
     return _svg(axes.figure)

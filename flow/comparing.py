@@ -39,7 +39,12 @@ FAULT_RATES = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 _TRIALS = 5
 _ESTIMATE_BOARD = "ulx3s"
 _APART = {"error": "together", "error_weights": "weights alone", "error_activations": "activations alone"}
-_ROUNDED = {"error": "nearest", "error_floor": "floor", "error_half_even": "half to even", "error_half_up": "half up"}
+_ROUNDED = {
+    "error": "nearest",
+    "error_floor": "floor",
+    "error_half_even": "half to even",
+    "error_half_up": "half up",
+}
 
 
 def compare(
@@ -68,9 +73,13 @@ def compare(
     if isinstance(loaded, BoltzmannMachine):
         report, damages = _of_machine(loaded, widths, tolerance)
     elif isinstance(loaded, Memory):
-        report, damages = _of_memory(MemoryStudy(loaded, data, target, inputs, seed), widths, tolerance, chosen)
+        report, damages = _of_memory(
+            MemoryStudy(loaded, data, target, inputs, seed), widths, tolerance, chosen
+        )
     else:
-        report, damages = _of_network(Study(loaded, data, target, inputs, output, seed), widths, tolerance, chosen, board is None)
+        report, damages = _of_network(
+            Study(loaded, data, target, inputs, output, seed), widths, tolerance, chosen, board is None
+        )
     log.info("Injecting faults")
     rng = np.random.default_rng(seed)
     report["faults"] = [
@@ -78,12 +87,20 @@ def compare(
         for fault, damage in damages.items()
         for rate in sorted(fault_rates)
     ]
-    options = {"--target": target, "--inputs": inputs, "--board": board, "--output": output != "values" and output, "--seed": seed}
+    options = {
+        "--target": target,
+        "--inputs": inputs,
+        "--board": board,
+        "--output": output != "values" and output,
+        "--seed": seed,
+    }
     report["recommended"]["command"] = _command(model, data, options, report["recommended"].pop("options"))
     report["estimated_for"] = chosen.name
     log.info("Drawing the report")
     # Beside a build, the comparison is added to its report.
-    with directory.writing(report, fresh=False, only=("sweep", "faults", "recommended", "estimated_for")) as staging:
+    with directory.writing(
+        report, fresh=False, only=("sweep", "faults", "recommended", "estimated_for")
+    ) as staging:
         write_table(staging / "sweep.csv", report["sweep"])
         facts = {"recommended": report["recommended"]["summary"]} | accuracy_facts(report["accuracy"])
         write_page(staging, "Fixed point against float", facts, _sections(report, tolerance), report)
@@ -94,14 +111,20 @@ Damages = dict[str, Callable[[float, np.random.Generator], Report]]
 
 
 def _figures(accuracy: Report) -> Report:
-    return {key: value for key, value in accuracy.items() if key in ("error", "agreement", "fixed_score", "fixed_rmse")}
+    return {
+        key: value
+        for key, value in accuracy.items()
+        if key in ("error", "agreement", "fixed_score", "fixed_rmse")
+    }
 
 
 def _mean(trials: list[Report]) -> Report:
     return {key: float(np.mean([trial[key] for trial in trials])) for key in _figures(trials[0])}
 
 
-def _of_network(study: Study, widths: list[int], tolerance: float, board: Board, few_lanes: bool) -> tuple[Report, Damages]:
+def _of_network(
+    study: Study, widths: list[int], tolerance: float, board: Board, few_lanes: bool
+) -> tuple[Report, Damages]:
     def at(weight_bits: int, bits: int) -> Quantised:
         return study.quantiser(Widths.uniform(study.network, weight_bits, bits))
 
@@ -126,13 +149,21 @@ def _of_network(study: Study, widths: list[int], tolerance: float, board: Board,
         sweep.append(entry)
     notes = list(study.notes)
     try:
-        best, options = meet_tolerance(study.quantiser, study.judge, tolerance), ["--tolerance", f"{tolerance:g}"]
+        best, options = (
+            meet_tolerance(study.quantiser, study.judge, tolerance),
+            ["--tolerance", f"{tolerance:g}"],
+        )
     except CheckFailed as error:
         best, options = at(widths[-1], widths[-1]), ["--bits", str(widths[-1])]
         notes.append(str(error))
     design = best.design
     summary = f"{design.weight_bits}-bit weights, {design.operand_bits}-bit activations"
-    recommended = {"weight_bits": design.weight_bits, "activation_bits": design.operand_bits, "summary": summary, "options": options}
+    recommended = {
+        "weight_bits": design.weight_bits,
+        "activation_bits": design.operand_bits,
+        "summary": summary,
+        "options": options,
+    }
     report = {"sweep": sweep, "recommended": recommended, "accuracy": study.accuracy(study.judge(best))}
 
     def measured(design: Any) -> Report:
@@ -145,7 +176,9 @@ def _of_network(study: Study, widths: list[int], tolerance: float, board: Board,
     return report | {"diagnosis": diagnose(study, best), "notes": notes}, damages
 
 
-def _of_memory(study: MemoryStudy, widths: list[int], tolerance: float, board: Board) -> tuple[Report, Damages]:
+def _of_memory(
+    study: MemoryStudy, widths: list[int], tolerance: float, board: Board
+) -> tuple[Report, Damages]:
     """A memory's neurons are one bit whatever the word length, so only its weights are swept."""
     sweep = []
     for bits in widths:
@@ -175,7 +208,11 @@ def _of_machine(machine: BoltzmannMachine, widths: list[int], tolerance: float) 
     bits = fewest_bits(machine, tolerance)
     return {
         "sweep": [{"bits": width, "error": machine_error(machine, width)} for width in widths],
-        "recommended": {"weight_bits": bits, "summary": f"{bits}-bit weights", "options": ["--bits", str(bits)]},
+        "recommended": {
+            "weight_bits": bits,
+            "summary": f"{bits}-bit weights",
+            "options": ["--bits", str(bits)],
+        },
         "accuracy": {"error": machine_error(machine, bits), "rows": 1 << machine.visible},
     }, {}
 
@@ -185,7 +222,12 @@ def _command(model: Any, data: Any, options: Report, setting: list[str]) -> str:
     words += [] if data is None else ["--data", str(data) if isinstance(data, str | Path) else "FILE"]
     for option, given in options.items():
         values = given if isinstance(given, list | tuple) else [given] if isinstance(given, str | int) else []
-        words += [word for value in values if value or (value == 0 and option == "--target") for word in (option, str(value))]
+        words += [
+            word
+            for value in values
+            if value or (value == 0 and option == "--target")
+            for word in (option, str(value))
+        ]
     return shlex.join([*words, *setting, "-o", "out"])
 
 
@@ -193,22 +235,41 @@ def _sections(report: Report, tolerance: float) -> list[Section]:
     sweep, accuracy, limit = report["sweep"], report["accuracy"], ("tolerance", tolerance)
 
     def against_bits(labels: dict[str, str]) -> dict[str, list[tuple[float, float]]]:
-        return {label: [(row["bits"], row[key]) for row in sweep] for key, label in labels.items() if key in sweep[0]}
+        return {
+            label: [(row["bits"], row[key]) for row in sweep]
+            for key, label in labels.items()
+            if key in sweep[0]
+        }
 
     def against_rate(key: str) -> dict[str, list[tuple[float, float]]]:
         kinds = dict.fromkeys(row["fault"] for row in report["faults"])
-        return {kind: [(row["rate"], row[key]) for row in report["faults"] if row["fault"] == kind] for kind in kinds}
+        return {
+            kind: [(row["rate"], row[key]) for row in report["faults"] if row["fault"] == kind]
+            for kind in kinds
+        }
 
     score = next((key for key in ("fixed_score", "agreement") if key in sweep[0]), None)
     score_name = {"r2": "R²"}.get(accuracy.get("metric"), accuracy.get("metric", "agreement with float"))
     level = ("float", accuracy.get("float_score", 1.0))
-    charts = [line_chart(against_bits(_APART), "bits", "error", "y", limit), line_chart(against_bits(_ROUNDED), "bits", "error, by rounding mode", "y", limit)]
+    charts = [
+        line_chart(against_bits(_APART), "bits", "error", "y", limit),
+        line_chart(against_bits(_ROUNDED), "bits", "error, by rounding mode", "y", limit),
+    ]
     damage = [line_chart(against_rate("error"), "fault rate", "error", "xy")] if report["faults"] else []
     if score:
         charts.append(line_chart(against_bits({score: "fixed point"}), "bits", score_name, level=level))
         damage += [line_chart(against_rate(score), "fault rate", score_name, "x", level)] if damage else []
     cost = f"Resources are estimates for the core on {report['estimated_for']}; a dash means that it does not fit."
     return [
-        Section("How many bits", f"Error is RMS(fixed - float) over the RMS of float about its mean. {cost}", charts, sweep),
-        Section("Fault tolerance", f"The recommended design with random damage; each point is the mean of {_TRIALS} trials.", damage),
+        Section(
+            "How many bits",
+            f"Error is RMS(fixed - float) over the RMS of float about its mean. {cost}",
+            charts,
+            sweep,
+        ),
+        Section(
+            "Fault tolerance",
+            f"The recommended design with random damage; each point is the mean of {_TRIALS} trials.",
+            damage,
+        ),
     ]

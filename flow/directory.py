@@ -98,7 +98,9 @@ class Directory:
         return identity_of(path.read_bytes()) if path.is_file() else None
 
     @contextmanager
-    def writing(self, report: Report, fresh: bool, kept: Report | None = None, only: Sequence[str] = ()) -> Iterator[Path]:
+    def writing(
+        self, report: Report, fresh: bool, kept: Report | None = None, only: Sequence[str] = ()
+    ) -> Iterator[Path]:
         """A staging folder. If the block ends well, its files and `report` move into the directory.
 
         `fresh` replaces all that an earlier run wrote; otherwise `report`'s entries are added. `kept`
@@ -109,11 +111,17 @@ class Directory:
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".neuroloom-") as name:
             yield (staging := Path(name))
             old = self._our_report() or {}
-            ours = {n for n in old.get("files", []) if (self.path / n).resolve().is_relative_to(self.path.resolve())}
+            ours = {
+                n
+                for n in old.get("files", [])
+                if (self.path / n).resolve().is_relative_to(self.path.resolve())
+            }
             new = {file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file()}
             for file in sorted((new | {REPORT}) - ours - ({REPORT} if old else set())):
                 if os.path.lexists(self.path / file):
-                    raise InputError(f"{self.path / file} is not neuroloom's to overwrite; move it, or choose another -o")
+                    raise InputError(
+                        f"{self.path / file} is not neuroloom's to overwrite; move it, or choose another -o"
+                    )
             if only and "top" in old:
                 report = {key: report[key] for key in only}
             self.report = {"neuroloom": version("neuroloom"), **({} if fresh else old), **report}

@@ -32,7 +32,9 @@ TOLERANCES = (0.1, 0.03, 0.01, 0.003)
 _GOALS = ("error", "lut4", "dsp", "latency_us")
 
 
-def try_setting(network: Network, rows: np.ndarray, board: str, seed: int, setting: Report, synthesise: bool) -> Report:
+def try_setting(
+    network: Network, rows: np.ndarray, board: str, seed: int, setting: Report, synthesise: bool
+) -> Report:
     """Builds one point, on whichever machine runs it, and returns only its figures."""
     with TemporaryDirectory() as folder:
         try:
@@ -83,7 +85,10 @@ def _mark_front(points: list[Report]) -> list[Report]:
 def _promising(points: list[Report], count: int) -> list[int]:
     """Of the front: the best all-rounder, then the quickest, the smallest and the most exact, then the rest."""
     front = [index for index, point in enumerate(points) if point["front"]]
-    balanced = sorted(front, key=lambda k: max(points[k]["error"], 1e-4) ** 0.3 * points[k]["lut4"] * points[k]["latency_us"])
+    balanced = sorted(
+        front,
+        key=lambda k: max(points[k]["error"], 1e-4) ** 0.3 * points[k]["lut4"] * points[k]["latency_us"],
+    )
     extremes = [min(balanced, key=lambda k: points[k][goal]) for goal in ("latency_us", "lut4", "error")]
     return list(dict.fromkeys([balanced[0], *extremes, *balanced]))[:count]
 
@@ -113,17 +118,28 @@ def explore(
     rows = read_samples(data, target, inputs, network.input_count, network.inputs).rows
     with TemporaryDirectory() as folder:
         archive.save(Path(folder, "model"), network)
-        key = digest(Path(folder, "model").read_bytes(), rows.tobytes(), chosen.name, str(seed), version("neuroloom"))
+        key = digest(
+            Path(folder, "model").read_bytes(), rows.tobytes(), chosen.name, str(seed), version("neuroloom")
+        )
     known = directory.entry("explored", {}).get(key, {})
     most = max((chosen.budget.dsp * dsp.products for dsp in chosen.family.target.dsps), default=8)
     lanes = [None, *(most >> halvings for halvings in (1, 2, 3) if most >> halvings)]
-    settings = [{"tolerance": t, "arch": arch, "lanes": n} for t in tolerances for arch in ARCHITECTURES for n in (lanes if arch == "folded" else [None])]
+    settings = [
+        {"tolerance": t, "arch": arch, "lanes": n}
+        for t in tolerances
+        for arch in ARCHITECTURES
+        for n in (lanes if arch == "folded" else [None])
+    ]
 
     with _workers(scheduler) as workers:
 
         def results(wanted: list[Report], routed: bool) -> list[Report]:
             names = {json.dumps([setting, routed]): setting for setting in wanted}
-            jobs = {workers.submit(try_setting, network, rows, board, seed, s, routed): name for name, s in names.items() if name not in known}
+            jobs = {
+                workers.submit(try_setting, network, rows, board, seed, s, routed): name
+                for name, s in names.items()
+                if name not in known
+            }
             for done, job in enumerate(as_completed(jobs), 1):
                 known[jobs[job]] = job.result()
                 log.info("%s %d of %d", "Synthesised" if routed else "Estimated", done, len(jobs))
@@ -133,16 +149,25 @@ def explore(
 
         tried = results(settings, False)
         # Different settings can give the same design.
-        distinct = {tuple(p[g] for g in _GOALS): (s, p) for s, p in zip(settings, tried, strict=True) if "failure" not in p}
+        distinct = {
+            tuple(p[g] for g in _GOALS): (s, p)
+            for s, p in zip(settings, tried, strict=True)
+            if "failure" not in p
+        }
         if not distinct:
-            raise CheckFailed(f"no setting fits {chosen.name}; the loosest failed because {tried[0]['failure']}")
+            raise CheckFailed(
+                f"no setting fits {chosen.name}; the loosest failed because {tried[0]['failure']}"
+            )
         settings, points = map(list, zip(*distinct.values(), strict=True))
         picks = _promising(_mark_front(points), synthesise)
         for index, point in zip(picks, results([settings[index] for index in picks], True), strict=True):
             points[index] = point
 
     failures = [point for point in (*tried, *points) if "failure" in point]
-    points = sorted(_mark_front([point for point in points if "failure" not in point]), key=lambda p: (-p["tolerance"], p["lut4"]))
+    points = sorted(
+        _mark_front([point for point in points if "failure" not in point]),
+        key=lambda p: (-p["tolerance"], p["lut4"]),
+    )
     if not points:
         raise CheckFailed(f"every design failed in synthesis: {failures[-1]['failure']}")
     report = {"points": points, "failures": failures}
@@ -150,6 +175,16 @@ def explore(
         write_table(staging / "points.csv", points)
         charts = [front_chart(points, "lut4", "LUT4"), front_chart(points, "latency_us", "latency (µs)")]
         text = "A point is on the front if no other is as good in error, LUTs, DSPs and latency. Build one with its tolerance, arch and lanes."
-        facts = {"designs": len(points), "on the front": sum(point["front"] for point in points), "settings that do not fit": len(failures)}
-        write_page(staging, f"Trade-offs on {chosen.name}", facts, [Section("Error, area and latency", text, charts, points)], {})
+        facts = {
+            "designs": len(points),
+            "on the front": sum(point["front"] for point in points),
+            "settings that do not fit": len(failures),
+        }
+        write_page(
+            staging,
+            f"Trade-offs on {chosen.name}",
+            facts,
+            [Section("Error, area and latency", text, charts, points)],
+            {},
+        )
     return report

@@ -19,7 +19,15 @@ SIMULATED_PORT = "sim"
 def bridge_of(directory: Directory, target: Target, divisor: int, from_flash: bool = False) -> Bridge:
     build, weights = directory.build, directory.weights
     reader = FlashReader(FLASH_OFFSET, len(weights)) if from_flash else None
-    return Bridge(build.top, (build.input, build.output), bool(weights), identity_of(directory.verilog), divisor, target, reader)
+    return Bridge(
+        build.top,
+        (build.input, build.output),
+        bool(weights),
+        identity_of(directory.verilog),
+        divisor,
+        target,
+        reader,
+    )
 
 
 def flash(directory: Path | str, *, volatile: bool = False) -> list[str]:
@@ -28,11 +36,23 @@ def flash(directory: Path | str, *, volatile: bool = False) -> list[str]:
     if "bitstream" not in (entry := folder.report.get("synthesis", {})):
         raise InputError(f"{directory} holds no bitstream; make one with `neuroloom synth`")
     if entry["identity"] != identity_of(folder.verilog).hex():
-        raise InputError(f"the Verilog in {directory} has changed since its bitstream was made; run `neuroloom synth` again")
+        raise InputError(
+            f"the Verilog in {directory} has changed since its bitstream was made; run `neuroloom synth` again"
+        )
     if not entry["programmer"]:
-        raise InputError("openFPGALoader's name for this board is not known; set openfpgaloader_board in its platform")
-    program = require("openFPGALoader", "install it (apt install openfpgaloader, or brew install openfpgaloader)")
-    command = [program, "--board", entry["programmer"], *([] if volatile else ["--write-flash"]), str(folder.file(entry["bitstream"]).resolve())]
+        raise InputError(
+            "openFPGALoader's name for this board is not known; set openfpgaloader_board in its platform"
+        )
+    program = require(
+        "openFPGALoader", "install it (apt install openfpgaloader, or brew install openfpgaloader)"
+    )
+    command = [
+        program,
+        "--board",
+        entry["programmer"],
+        *([] if volatile else ["--write-flash"]),
+        str(folder.file(entry["bitstream"]).resolve()),
+    ]
     run_program("openFPGALoader", command, folder.path)
     return command
 
@@ -46,5 +66,9 @@ def connect(directory: Directory, port: str | None) -> Iterator[BoardLink]:
         if port == SIMULATED_PORT:
             from ..sim.virtual_board import virtual_board
 
-            port = stack.enter_context(virtual_board(directory.verilog, partial(bridge_of, directory, PORTABLE)))
-        yield stack.enter_context(closing(BoardLink(port, identity_of(directory.verilog), (build.input, build.output))))
+            port = stack.enter_context(
+                virtual_board(directory.verilog, partial(bridge_of, directory, PORTABLE))
+            )
+        yield stack.enter_context(
+            closing(BoardLink(port, identity_of(directory.verilog), (build.input, build.output)))
+        )

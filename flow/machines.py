@@ -16,9 +16,13 @@ from .memories import write_engine
 _MOST_BITS = 16
 
 
-def train_machine(samples: Samples, seed: int, hidden: tuple[int, ...] = (2,), epochs: int = 300) -> tuple[BoltzmannMachine, dict[str, str], list[float]]:
+def train_machine(
+    samples: Samples, seed: int, hidden: tuple[int, ...] = (2,), epochs: int = 300
+) -> tuple[BoltzmannMachine, dict[str, str], list[float]]:
     if not (np.isin(samples.rows, (0, 1)).all() or np.isin(samples.rows, (-1, 1)).all()):
-        raise InputError("a Boltzmann machine learns rows of 0 and 1, or of -1 and 1; name other columns with --target")
+        raise InputError(
+            "a Boltzmann machine learns rows of 0 and 1, or of -1 and 1; name other columns with --target"
+        )
     rng = np.random.default_rng(seed)
     rows = rng.permutation(samples.rows > 0).astype(np.int64)
     test, train = np.split(rows, [len(rows) // 5 if len(rows) >= 50 else 0])
@@ -41,10 +45,19 @@ def fewest_bits(machine: BoltzmannMachine, tolerance: float) -> int:
     for bits in range(MIN_BITS, _MOST_BITS + 1):
         if machine_error(machine, bits) <= tolerance:
             return bits
-    raise CheckFailed(f"a tolerance of {tolerance:g} cannot be met with {_MOST_BITS}-bit weights; use --bits {_MOST_BITS}")
+    raise CheckFailed(
+        f"a tolerance of {tolerance:g} cannot be met with {_MOST_BITS}-bit weights; use --bits {_MOST_BITS}"
+    )
 
 
-def build_machine(machine: BoltzmannMachine, directory: Directory, top: str, board: Board | None, lanes: int | None, bits: int) -> Report:
+def build_machine(
+    machine: BoltzmannMachine,
+    directory: Directory,
+    top: str,
+    board: Board | None,
+    lanes: int | None,
+    bits: int,
+) -> Report:
     from ..golden.hopfield.dynamics import run
 
     layout = fit_layout(machine.quantise(bits)[0], board, lanes)
@@ -52,7 +65,16 @@ def build_machine(machine: BoltzmannMachine, directory: Directory, top: str, boa
     cycles = run(layout.design, np.column_stack([seeds, np.full(16, SWEEPS)])).cycles(layout.timing)
     latency = round(cycles.mean())
     build = Build(
-        *(top, board.name if board else None, machine, layout.design, layout.input, layout.output, latency, latency + 1),
+        *(
+            top,
+            board.name if board else None,
+            machine,
+            layout.design,
+            layout.input,
+            layout.output,
+            latency,
+            latency + 1,
+        ),
         *(layout.lanes, Columns(("seed",), (0,), 1), machine.names, np.column_stack([seeds, seeds % 3 + 1])),
         timing=layout.timing,
     )

@@ -64,12 +64,17 @@ class MemoryStudy:
         # Where float itself ends in a spurious state, there is no right answer for fixed point to match.
         recalled = np.any([same_pattern(memory, reference, pattern) for pattern in self.stored], axis=0)
         self._recalled = float(recalled.mean())
-        self.rows, self.reference = (array[recalled] if recalled.any() else array for array in (rows, reference))
+        self.rows, self.reference = (
+            array[recalled] if recalled.any() else array for array in (rows, reference)
+        )
 
     def unstable(self, design: HopfieldDesign | None = None) -> list[str]:
         """The names of the patterns that do not stay as they are, in `design` or else in float."""
         outputs = recall(design, self.stored) if design else self.memory(self.stored)
-        return [self.memory.names[k] if self.memory.names else str(k) for k in np.flatnonzero(~same_pattern(self.memory, outputs, self.stored))]
+        return [
+            self.memory.names[k] if self.memory.names else str(k)
+            for k in np.flatnonzero(~same_pattern(self.memory, outputs, self.stored))
+        ]
 
     def accuracy(self, design: HopfieldDesign) -> Report:
         outputs = recall(design, self.rows)
@@ -94,16 +99,25 @@ class MemoryStudy:
 
 
 def train_memory(
-    data: Any, target: Any, inputs: Sequence[Column], seed: int, rule: str = "projection", update: str = "sync"
+    data: Any,
+    target: Any,
+    inputs: Sequence[Column],
+    seed: int,
+    rule: str = "projection",
+    update: str = "sync",
 ) -> tuple[Memory, dict[str, str]]:
     samples = read_samples(data, target, inputs)
     images = image_files(Path(data)) if isinstance(data, str | Path) else []
     rows = np.where(samples.rows > 127, 255.0, 0.0) if images else samples.rows
     levels = np.unique(rows).tolist()
-    values = next((pair for pair in ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)) if set(levels) <= set(pair)), None)
+    values = next(
+        (pair for pair in ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)) if set(levels) <= set(pair)), None
+    )
     if values is None:
         shown = ", ".join(f"{level:g}" for level in levels[:6])
-        raise InputError(f"patterns must be rows of 0 and 1, or of -1 and 1, not of {shown}; name a label column with --target")
+        raise InputError(
+            f"patterns must be rows of 0 and 1, or of -1 and 1, not of {shown}; name a label column with --target"
+        )
     patterns = (rows == values[1]).astype(np.int64)
     names = [file.name for file in images] or [label_text(label) for label in samples.targets[:, :1].ravel()]
     memory = Memory(couplings(patterns, rule), patterns, values, update, tuple(names), samples.columns.names)
@@ -122,8 +136,15 @@ def train_memory(
 
 def _warn_of(unstable: list[str], bits: int, rule: str = "projection") -> None:
     if unstable:
-        remedy = "use more --bits or fewer patterns" if rule == "projection" else "--rule projection holds more"
-        log.warning("Note: with %d-bit weights these patterns are not stable: %s; %s.", bits, ", ".join(unstable), remedy)
+        remedy = (
+            "use more --bits or fewer patterns" if rule == "projection" else "--rule projection holds more"
+        )
+        log.warning(
+            "Note: with %d-bit weights these patterns are not stable: %s; %s.",
+            bits,
+            ", ".join(unstable),
+            remedy,
+        )
 
 
 def write_engine(directory: Directory, build: Build, layout: Layout, details: Report) -> Report:
@@ -137,7 +158,9 @@ def write_engine(directory: Directory, build: Build, layout: Layout, details: Re
         "field_bits": design.field_format.bits,
     }
     weights = layout.image() if design.reloadable else b""
-    return write_core(directory, build, Hopfield(design, layout.lanes, layout.target), {"engine": engine} | details, weights)
+    return write_core(
+        directory, build, Hopfield(design, layout.lanes, layout.target), {"engine": engine} | details, weights
+    )
 
 
 def build_memory(
@@ -157,13 +180,31 @@ def build_memory(
         assert tolerance is not None
         bits, error = study.fewest_bits(tolerance)
         if error > tolerance:
-            raise CheckFailed(f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; use --bits")
+            raise CheckFailed(
+                f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; use --bits"
+            )
     layout = fit_layout(memory.quantise(bits, reloadable), board, lanes)
     design, accuracy = layout.design, study.accuracy(layout.design)
     _warn_of(accuracy["unstable"], bits)
     codes = design.input.encode(study.rows)
     cycles = run(design, codes).cycles(layout.timing)
     latency, names = round(cycles.mean()), study.columns.names or tuple(f"y{k}" for k in range(memory.size))
-    build = Build(top, board.name if board else None, memory, design, layout.input, layout.output, latency, latency + 1, layout.lanes, study.columns, names, codes[:_SAMPLES_KEPT])
-    details = {"accuracy": accuracy, "cycles": {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(cycles.max())}}
+    build = Build(
+        top,
+        board.name if board else None,
+        memory,
+        design,
+        layout.input,
+        layout.output,
+        latency,
+        latency + 1,
+        layout.lanes,
+        study.columns,
+        names,
+        codes[:_SAMPLES_KEPT],
+    )
+    details = {
+        "accuracy": accuracy,
+        "cycles": {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(cycles.max())},
+    }
     return write_engine(directory, replace(build, timing=layout.timing), layout, details)

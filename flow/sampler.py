@@ -22,7 +22,9 @@ class HopfieldSampler(dimod.Sampler):
     def properties(self) -> dict[str, Any]:
         return {}
 
-    def sample(self, bqm: Any, num_reads: int = DEFAULT_RUNS, steps: int | None = None, seed: int = 0, **others: Any) -> Any:
+    def sample(
+        self, bqm: Any, num_reads: int = DEFAULT_RUNS, steps: int | None = None, seed: int = 0, **others: Any
+    ) -> Any:
         self.remove_unknown_kwargs(**others)
         labels = list(bqm.variables)
         if not labels:
@@ -31,6 +33,9 @@ class HopfieldSampler(dimod.Sampler):
         matrix = np.diag(linear.astype(np.float64))
         matrix[np.minimum(rows, columns), np.maximum(rows, columns)] = couplings
         problem = Problem.of_matrix(matrix, "qubo")
-        bits = anneal(fit_layout(encode(problem), None, None), run_inputs(num_reads, steps or default_steps(problem), seed))
+        bits = anneal(
+            fit_layout(encode(problem), None, None),
+            run_inputs(num_reads, steps or default_steps(problem), seed),
+        )
         values = 2 * bits - 1 if bqm.vartype is dimod.SPIN else bits
         return dimod.SampleSet.from_samples_bqm((values.astype(np.int8), labels), bqm)

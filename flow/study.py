@@ -20,7 +20,16 @@ log = logging.getLogger(__name__)
 
 
 class Study:
-    def __init__(self, original: Network, data: Any, target: Any, inputs: Sequence[Column], output: str, seed: int, rounding: Rounding = Rounding.HALF_UP) -> None:
+    def __init__(
+        self,
+        original: Network,
+        data: Any,
+        target: Any,
+        inputs: Sequence[Column],
+        output: str,
+        seed: int,
+        rounding: Rounding = Rounding.HALF_UP,
+    ) -> None:
         if data is None:
             raise InputError("give sample rows with --data FILE; the formats are chosen from them")
         log.info("Reading the data")
@@ -31,7 +40,9 @@ class Study:
         self.notes = list(samples.notes)
         self.kept_aside = not np.array_equal(calibration, self.measured)
         if not self.kept_aside:
-            self.notes.append(f"{len(calibration)} rows are too few to keep any aside, so the error is measured on them")
+            self.notes.append(
+                f"{len(calibration)} rows are too few to keep any aside, so the error is measured on them"
+            )
         if any(layer.exact for layer in network.layers) and any(layer.grid for layer in network.layers):
             self.notes.append("the model arrives quantised, and those parts keep their own widths")
         self.truth = task_truth(network, samples.targets, self.classifies)
@@ -39,7 +50,9 @@ class Study:
             self.notes.append(f"no task score: the targets are not {network.output_count} numeric columns")
         elif self.truth is not None:
             if self.classifies and (unknown := np.count_nonzero(self.truth < 0)):
-                self.notes.append(f"the scores leave out {unknown} rows whose label is not one of the model's classes")
+                self.notes.append(
+                    f"the scores leave out {unknown} rows whose label is not one of the model's classes"
+                )
             self.truth = self.truth[self.measured]
         for note in self.notes:
             log.warning("Note: %s.", note)
@@ -58,7 +71,11 @@ class Study:
     def accuracy(self, verdict: Verdict) -> dict[str, Any]:
         """The `accuracy` entry of a report."""
         network, reference = self.network, self.judge.reference
-        entry: dict[str, Any] = {"error": verdict.error, "rows": len(reference), "kept_aside": self.kept_aside}
+        entry: dict[str, Any] = {
+            "error": verdict.error,
+            "rows": len(reference),
+            "kept_aside": self.kept_aside,
+        }
         if self.classifies:
             same = predicted_classes(network, verdict.outputs) == predicted_classes(network, reference)
             entry["agreement"] = float(same.mean())

@@ -28,7 +28,9 @@ def netlist_of(directory: Directory, board: str | Path | None = None, native: bo
     build = directory.build
     name = board or directory.report.get("synthesis", {}).get("board") or build.board
     if name is None:
-        raise InputError(f"{directory.path} is portable Verilog; choose a part with `neuroloom synth --board NAME`")
+        raise InputError(
+            f"{directory.path} is portable Verilog; choose a part with `neuroloom synth --board NAME`"
+        )
     chosen = find_board(name)
     if directory.report.get("family") not in (None, chosen.family.name):
         raise InputError(f"{directory.path} uses the cells of {build.board}; build again with --board {name}")
@@ -37,7 +39,12 @@ def netlist_of(directory: Directory, board: str | Path | None = None, native: bo
 
 
 def synth(
-    directory: Path | str, *, board: str | Path | None = None, liberty: Path | str | None = None, clock: float | None = None, native: bool = False
+    directory: Path | str,
+    *,
+    board: str | Path | None = None,
+    liberty: Path | str | None = None,
+    clock: float | None = None,
+    native: bool = False,
 ) -> Report:
     """Synthesises the core and checks the netlist against golden. Returns the report's `synthesis` entry.
 
@@ -49,7 +56,11 @@ def synth(
     if clock is not None and not 0 < clock < 1e5:
         raise InputError(f"--clock is in MHz and must be above 0, not {clock}")
     folder = Directory(directory)
-    return _for_cells(folder, Path(liberty), clock, native) if liberty else _for_board(folder, board, clock, native)
+    return (
+        _for_cells(folder, Path(liberty), clock, native)
+        if liberty
+        else _for_board(folder, board, clock, native)
+    )
 
 
 def _for_board(folder: Directory, board: str | Path | None, clock: float | None, native: bool) -> Report:
@@ -60,7 +71,9 @@ def _for_board(folder: Directory, board: str | Path | None, clock: float | None,
     checked = require_golden(folder, core, "the synthesised netlist", _CHECKED_CLOCKS)
     chosen, suffix = netlist.board, netlist.board.family.bitstream_suffix
     from_flash = bool(netlist.resources.spram) and ("spi_flash_1x", 0) in chosen.platform().resources
-    routed, kept = cached_bitstream(netlist, partial(bridge_of, folder, chosen.family.target, from_flash=from_flash), clock, native)
+    routed, kept = cached_bitstream(
+        netlist, partial(bridge_of, folder, chosen.family.target, from_flash=from_flash), clock, native
+    )
     entry = {
         "board": chosen.name,
         **asdict(routed.resources),
@@ -77,7 +90,9 @@ def _for_board(folder: Directory, board: str | Path | None, clock: float | None,
     }
     with folder.writing({"synthesis": entry}, fresh=False) as staging:
         bitstream = (kept / (STEM + suffix)).read_bytes()
-        (staging / (build.top + suffix)).write_bytes(with_weights(bitstream, folder.weights) if from_flash else bitstream)
+        (staging / (build.top + suffix)).write_bytes(
+            with_weights(bitstream, folder.weights) if from_flash else bitstream
+        )
         (staging / "synth").mkdir()
         for file in LOGS:
             shutil.copy(kept / file, staging / "synth")
@@ -87,13 +102,27 @@ def _for_board(folder: Directory, board: str | Path | None, clock: float | None,
 def _for_cells(folder: Directory, liberty: Path, clock: float | None, native: bool) -> Report:
     build = folder.build
     if build.board:
-        raise InputError(f"{folder.path} was built for {build.board}; standard cells need a build without --board")
+        raise InputError(
+            f"{folder.path} was built for {build.board}; standard cells need a build without --board"
+        )
     netlist = map_to_cells(folder.verilog, build.top, liberty, native)
     log.info("Checking the netlist against the golden model")
     for seed in range(_POWER_UPS):
-        core = CompiledCore(netlist.power_up(np.random.default_rng(seed)), (build.input, build.output), patience(folder))
-        require_golden(folder, loaded(folder, core), "the cell netlist, from a random power-up state,", _CHECKED_CLOCKS // 10)
-    entry = {"liberty": liberty.name, "area": netlist.area, "cells": netlist.cells, "netlist": f"synth/{build.top}_cells.v"}
+        core = CompiledCore(
+            netlist.power_up(np.random.default_rng(seed)), (build.input, build.output), patience(folder)
+        )
+        require_golden(
+            folder,
+            loaded(folder, core),
+            "the cell netlist, from a random power-up state,",
+            _CHECKED_CLOCKS // 10,
+        )
+    entry = {
+        "liberty": liberty.name,
+        "area": netlist.area,
+        "cells": netlist.cells,
+        "netlist": f"synth/{build.top}_cells.v",
+    }
     entry |= timing_and_power(netlist, clock)
     with folder.writing({"synthesis": entry}, fresh=False) as staging:
         (staging / "synth").mkdir()

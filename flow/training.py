@@ -33,11 +33,25 @@ class Trained:
     test_rows: np.ndarray | None = None
 
 
-def train(kind: str, data: Any, out: Path | str | None = None, *, target: Any = (), inputs: Sequence[Column] = (), seed: int = 0, **settings: Any) -> Trained:
+def train(
+    kind: str,
+    data: Any,
+    out: Path | str | None = None,
+    *,
+    target: Any = (),
+    inputs: Sequence[Column] = (),
+    seed: int = 0,
+    **settings: Any,
+) -> Trained:
     """Fits a network of `kind` to `data`. With `out`, saves it there (`.npz`) with its plots beside it (`.png`)."""
     if kind not in KINDS:
         raise InputError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
-    trainers: dict[str, Callable[..., Any]] = {"hopfield": train_memory, "boltzmann": train_machine, **SUPERVISED, **UNSUPERVISED}
+    trainers: dict[str, Callable[..., Any]] = {
+        "hopfield": train_memory,
+        "boltzmann": train_machine,
+        **SUPERVISED,
+        **UNSUPERVISED,
+    }
     shared = [] if kind in ("hopfield", "boltzmann") else [setting.name for setting in fields(Preparation)]
     how = Preparation(**{name: settings.pop(name) for name in shared if name in settings})
     for name in settings.keys() - inspect.signature(trainers[kind]).parameters.keys():
@@ -73,7 +87,9 @@ def _check_paths(out: Path) -> None:
         try:
             load_model(out)
         except InputError:
-            raise InputError(f"{out} is not a neuroloom model, so it is not overwritten; choose another -o") from None
+            raise InputError(
+                f"{out} is not a neuroloom model, so it is not overwritten; choose another -o"
+            ) from None
 
 
 def _plots(kind: str, trained: Trained, fitted: Fitted | None) -> Any:
@@ -84,21 +100,31 @@ def _plots(kind: str, trained: Trained, fitted: Fitted | None) -> Any:
     for name, losses in trained.curve.items():
         learning.plot(range(1, len(losses) + 1), losses, label=name)
     positive = all(loss > 0 for losses in trained.curve.values() for loss in losses)
-    learning.set(xlabel="width tried" if kind in ("rbf", "grnn", "pnn") else "epoch", yscale="log" if positive else "linear", title="Learning curve")
+    learning.set(
+        xlabel="width tried" if kind in ("rbf", "grnn", "pnn") else "epoch",
+        yscale="log" if positive else "linear",
+        title="Learning curve",
+    )
     learning.legend()
     if fitted is None or result is None:
         return figure
     if fitted.fit.picture is not None:
         figure.colorbar(result.imshow(fitted.fit.picture, cmap="bone_r"))
         for cell, hits in zip(*np.unique(fitted.outputs.astype(int), return_counts=True), strict=True):
-            result.text(*divmod(cell, fitted.fit.picture.shape[1])[::-1], hits, ha="center", va="center", color="C1")
+            result.text(
+                *divmod(cell, fitted.fit.picture.shape[1])[::-1], hits, ha="center", va="center", color="C1"
+            )
         result.set_title("Distance to neighbours, and rows won")
     elif fitted.truth is None:
         result.bar(*np.unique(fitted.outputs, return_counts=True))
         result.set(xlabel="winner", title="Rows won")
     elif fitted.truth.ndim == 1:
         edges = np.arange(len(fitted.network.classes) + 1) - 0.5
-        figure.colorbar(result.hist2d(predicted_classes(fitted.network, fitted.outputs), fitted.truth, [edges, edges], cmap="Blues")[3])
+        figure.colorbar(
+            result.hist2d(
+                predicted_classes(fitted.network, fitted.outputs), fitted.truth, [edges, edges], cmap="Blues"
+            )[3]
+        )
         result.set(xlabel="predicted class", ylabel="true class", title="Confusion")
     else:
         result.plot(fitted.truth, fitted.outputs, ".", markersize=3)

@@ -50,10 +50,28 @@ def verify(
     real = np.random.default_rng(seed).permutation(real)[: rows or allowance * (2 if data is None else 8)]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        archive.save(work / "job.npz", Job(build, real, np.frombuffer(folder.weights, np.uint8), clocks if build.timing else build.longest, allowance, seed))
+        archive.save(
+            work / "job.npz",
+            Job(
+                build,
+                real,
+                np.frombuffer(folder.weights, np.uint8),
+                clocks if build.timing else build.longest,
+                allowance,
+                seed,
+            ),
+        )
         (source := work / f"{build.top}.v").write_bytes(folder.verilog)
         environment = {JOB_VARIABLE: str(work / "job.npz")}
-        junit = run_cocotb([source], build.top, [f"neuroloom.sim.bench.{name}" for name in (kind, "streams")], work, simulator, environment, waves)
+        junit = run_cocotb(
+            [source],
+            build.top,
+            [f"neuroloom.sim.bench.{name}" for name in (kind, "streams")],
+            work,
+            simulator,
+            environment,
+            waves,
+        )
         outcomes, faults = _read_outcomes(junit)
         entry = {
             "simulator": simulator,
@@ -92,8 +110,15 @@ def _read_outcomes(junit: Path) -> tuple[list[Report], list[str]]:
     cases = list(ElementTree.parse(junit).iter("testcase"))
     faults = [] if cases else ["no test ran"]
     for case in cases:
-        name, problem = case.attrib["name"], next((c for c in case if c.tag in ("failure", "error", "skipped")), None)
+        name, problem = (
+            case.attrib["name"],
+            next((c for c in case if c.tag in ("failure", "error", "skipped")), None),
+        )
         if problem is not None or recorded.get(name) != []:
-            crash = "it did not finish" if problem is None else problem.get("message", problem.tag).partition("\n")[0]
+            crash = (
+                "it did not finish"
+                if problem is None
+                else problem.get("message", problem.tag).partition("\n")[0]
+            )
             faults.append(f"test {name}: {(recorded.get(name) or [crash])[0]}")
     return outcomes, faults

@@ -15,7 +15,9 @@ from .pages import Section, accuracy_facts, render, write_page
 log = logging.getLogger(__name__)
 
 
-def write_core(directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"") -> Report:
+def write_core(
+    directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b""
+) -> Report:
     log.info("Writing Verilog")
     report = {
         "top": build.top,
@@ -30,14 +32,18 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
     }
     verilog = to_verilog(StreamCore(engine), build.top)
     # A bitstream of the same core stays good, whatever weights are loaded into it.
-    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get("synthesis", {}):
+    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get(
+        "synthesis", {}
+    ):
         report["synthesis"] = directory.report["synthesis"]
     with directory.writing(report, fresh=True, kept=report.get("synthesis")) as staging:
         if weights:
             (staging / WEIGHTS).write_bytes(weights)
         (staging / f"{build.top}.v").write_text(verilog)
         if (kept := report.get("synthesis", {})).get("weights_in_flash"):
-            (staging / kept["bitstream"]).write_bytes(with_weights(directory.file(kept["bitstream"]).read_bytes(), weights))
+            (staging / kept["bitstream"]).write_bytes(
+                with_weights(directory.file(kept["bitstream"]).read_bytes(), weights)
+            )
         for suffix in ("core", "vlt", "h"):
             (staging / f"{build.top}.{suffix}").write_text(render(f"{suffix}.j2", report))
         (staging / "README.md").write_text(render("README.md.j2", report))
@@ -49,8 +55,19 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
 
 def _write_page(folder: Path, report: Report) -> None:
     cycles, needs = report["cycles"], report.get("estimate", {})
-    facts = accuracy_facts(report["accuracy"]) | {"cycles of latency": cycles["latency"], "cycles per sample": cycles["interval"]}
-    sections = [Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])]
+    facts = accuracy_facts(report["accuracy"]) | {
+        "cycles of latency": cycles["latency"],
+        "cycles per sample": cycles["interval"],
+    }
+    sections = [
+        Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])
+    ]
     if needs:
-        sections.append(Section("Estimated resources", "For the core alone; `neuroloom synth` gives the real figures.", rows=[needs]))
+        sections.append(
+            Section(
+                "Estimated resources",
+                "For the core alone; `neuroloom synth` gives the real figures.",
+                rows=[needs],
+            )
+        )
     write_page(folder, report["top"], facts, sections, report)

@@ -27,7 +27,30 @@ from .problems.problem import Problem
 FORMAT_VERSION = 1
 _DESCRIPTION = "neuroloom"
 # A file can name only these, so opening one never runs code of its choosing.
-_TYPES = (BoltzmannMachine, Grid, HopfieldDesign, Mode, Timing, Memory, Problem, Build, Columns, Port, Coding, Dense, Design, Format, Function, Layer, Network, Rounding, Softmax, Table, Transfer, Winner)
+_TYPES = (
+    BoltzmannMachine,
+    Grid,
+    HopfieldDesign,
+    Mode,
+    Timing,
+    Memory,
+    Problem,
+    Build,
+    Columns,
+    Port,
+    Coding,
+    Dense,
+    Design,
+    Format,
+    Function,
+    Layer,
+    Network,
+    Rounding,
+    Softmax,
+    Table,
+    Transfer,
+    Winner,
+)
 
 T = TypeVar("T")
 

@@ -94,7 +94,9 @@ def _outputs(design: Design, steps: list[Step]) -> np.ndarray:
 def _blocks(design: Design, codes: np.ndarray, rows: int = 0) -> Iterator[list[Step]]:
     codes = np.asarray(codes)
     if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
+        raise InputError(
+            f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}"
+        )
     models = [LayerModel(*pair) for pair in zip(design.layers, design.bounds, strict=True)]
     rows = max(len(codes), 1) if design.has_memory else rows
     sizes = [design.size(value) for value in range(len(models) + 1)]

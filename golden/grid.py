@@ -20,7 +20,9 @@ class Grid:
     rounding: Rounding = Rounding.HALF_EVEN
 
     @classmethod
-    def of(cls, scale: ArrayLike, zero: ArrayLike, low: int, high: int, rounding: Rounding = Rounding.HALF_EVEN) -> "Grid":
+    def of(
+        cls, scale: ArrayLike, zero: ArrayLike, low: int, high: int, rounding: Rounding = Rounding.HALF_EVEN
+    ) -> "Grid":
         step = np.asarray(scale, np.float64)
         return cls(step, -np.asarray(zero, np.float64) * step, int(low), int(high), rounding)
 

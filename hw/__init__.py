@@ -10,4 +10,16 @@ from .reductions import Argmax, SoftmaxUnit
 from .target import PORTABLE, Target
 from .verilog import to_verilog
 
-__all__ = ["PORTABLE", "Activation", "Argmax", "Hopfield", "MacArray", "Neuron", "SoftmaxUnit", "Stallable", "StreamCore", "Target", "to_verilog"]
+__all__ = [
+    "PORTABLE",
+    "Activation",
+    "Argmax",
+    "Hopfield",
+    "MacArray",
+    "Neuron",
+    "SoftmaxUnit",
+    "Stallable",
+    "StreamCore",
+    "Target",
+    "to_verilog",
+]

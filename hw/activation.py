@@ -102,9 +102,9 @@ class TransferLogic:
         # The ROM is in two's-complement order, so a code's top bits are its address as they stand.
         words = [0] * (1 << len(code) - fine)
         for index, (start, slope) in enumerate(zip(knots, slopes, strict=False), table.first_segment):
-            words[index % len(words)] = (start % (1 << fields["start"].width) | slope << fields["start"].width) % (
-                1 << layout.size
-            )
+            words[index % len(words)] = (
+                start % (1 << fields["start"].width) | slope << fields["start"].width
+            ) % (1 << layout.size)
         entry = self.target.rom(m, name, layout, words, code[fine:])
         value = entry.start
         if fine:

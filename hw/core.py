@@ -23,19 +23,29 @@ class StreamCore(wiring.Component):
         self.engine = engine
         members = {}
         for prefix, port, ours, theirs in (("s", engine.input, In, Out), ("m", engine.output, Out, In)):
-            widths = {"tdata": ours(8 * port.beat_bytes), "tvalid": ours(1), "tready": theirs(1), "tlast": ours(1)}
+            widths = {
+                "tdata": ours(8 * port.beat_bytes),
+                "tvalid": ours(1),
+                "tready": theirs(1),
+                "tlast": ours(1),
+            }
             members |= {f"{prefix}_axis_{name}": member for name, member in widths.items()}
         if hasattr(engine, "weights"):
             members |= {"w_axis_tdata": In(8), "w_axis_tvalid": In(1), "w_axis_tready": Out(1)}
         self._status = dict(engine.status.shape()) if hasattr(engine, "status") else {}
-        super().__init__(members | {f"status_{name}": Out(field.shape) for name, field in self._status.items()})
+        super().__init__(
+            members | {f"status_{name}": Out(field.shape) for name, field in self._status.items()}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.engine = engine = self.engine
         for index, value in enumerate(engine.i.payload.data):
             lane = Signal(shape_of(engine.input.lane), name=f"lane{index}")
-            m.d.comb += [lane.eq(self.s_axis_tdata.word_select(index, len(lane))), value.eq(saturate(lane, value.shape()))]
+            m.d.comb += [
+                lane.eq(self.s_axis_tdata.word_select(index, len(lane))),
+                value.eq(saturate(lane, value.shape())),
+            ]
         for index, value in enumerate(engine.o.payload.data):
             m.d.comb += self.m_axis_tdata.word_select(index, engine.output.lane_bits).eq(value)
         m.d.comb += [
@@ -48,6 +58,10 @@ class StreamCore(wiring.Component):
         ]
         if hasattr(engine, "weights"):
             weights = engine.weights
-            m.d.comb += [weights.payload.eq(self.w_axis_tdata), weights.valid.eq(self.w_axis_tvalid), self.w_axis_tready.eq(weights.ready)]
+            m.d.comb += [
+                weights.payload.eq(self.w_axis_tdata),
+                weights.valid.eq(self.w_axis_tvalid),
+                self.w_axis_tready.eq(weights.ready),
+            ]
         m.d.comb += [getattr(self, f"status_{name}").eq(engine.status[name]) for name in self._status]
         return m

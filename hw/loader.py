@@ -44,9 +44,18 @@ class Loader(wiring.Component):
 
     def __init__(self, images: Mapping[str, Image]) -> None:
         self._images = images
-        writes = {name: data.StructLayout({"en": 1, "addr": range(len(i.words)), "data": i.width}) for name, i in images.items()}
+        writes = {
+            name: data.StructLayout({"en": 1, "addr": range(len(i.words)), "data": i.width})
+            for name, i in images.items()
+        }
         super().__init__(
-            {"i": In(stream.Signature(8)), "allowed": In(1), "writes": Out(data.StructLayout(writes)), "busy": Out(1), "done": Out(1)}
+            {
+                "i": In(stream.Signature(8)),
+                "allowed": In(1),
+                "writes": Out(data.StructLayout(writes)),
+                "busy": Out(1),
+                "done": Out(1),
+            }
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -58,8 +67,13 @@ class Loader(wiring.Component):
         write = Signal()
         took = register(m, self.i.valid & self.i.ready, "took", reset=True)
         word_ends = register(m, (turn & Cat(count == i.word_bytes - 1 for i in images)).any(), "word_ends")
-        image_ends = register(m, (turn & Cat(address == len(i.words) - 1 for i in images)).any(), "image_ends")
-        m.d.comb += [self.i.ready.eq(self.allowed & ~took & ~write), self.done.eq(write & image_ends & turn[-1])]
+        image_ends = register(
+            m, (turn & Cat(address == len(i.words) - 1 for i in images)).any(), "image_ends"
+        )
+        m.d.comb += [
+            self.i.ready.eq(self.allowed & ~took & ~write),
+            self.done.eq(write & image_ends & turn[-1]),
+        ]
         with m.If(self.i.valid & self.i.ready):
             m.d.sync += [word.eq(Cat(word[8:], self.i.payload)), self.busy.eq(1)]
         m.d.sync += write.eq(took & word_ends)
@@ -71,5 +85,9 @@ class Loader(wiring.Component):
                 m.d.sync += [turn.eq(turn.rotate_left(1)), self.busy.eq(~turn[-1])]
         for index, (name, image) in enumerate(self._images.items()):
             port = self.writes[name]
-            m.d.comb += [port.en.eq(write & turn[index]), port.addr.eq(address), port.data.eq(word[-8 * image.word_bytes :])]
+            m.d.comb += [
+                port.en.eq(write & turn[index]),
+                port.addr.eq(address),
+                port.data.eq(word[-8 * image.word_bytes :]),
+            ]
         return m

@@ -30,7 +30,14 @@ class Graph:
 
     def save(self, path, *outputs, **options):
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
-        ports = [helper.make_tensor_value_info("x", kind, self.shape)], [helper.make_empty_tensor_value_info(o) for o in outputs]
+        ports = (
+            [helper.make_tensor_value_info("x", kind, self.shape)],
+            [helper.make_empty_tensor_value_info(o) for o in outputs],
+        )
         graph = helper.make_graph(self.nodes, "g", *ports, self.constants)
-        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9), path, **options)
+        onnx.save(
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9),
+            path,
+            **options,
+        )
         return path

@@ -19,6 +19,8 @@ def make(out: Path, board: str) -> None:
     trained = train("mlp", points, target=bell(points), hidden=5, method="lm", epochs=100)
     build(trained.model, fine, out, target=bell(fine), board=board, name="approximation")
     rows = np.hstack([checks, bell(checks), run(out, checks, on="float").outputs, run(out, checks).outputs])
-    shown = {"p, exact, float, fixed point": "\n".join("".join(f"{value:10.5f}" for value in row) for row in rows)}
+    shown = {
+        "p, exact, float, fixed point": "\n".join("".join(f"{value:10.5f}" for value in row) for row in rows)
+    }
     with Directory(out).writing({"demo": shown | trained.summary}, fresh=False):
         pass

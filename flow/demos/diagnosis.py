@@ -50,6 +50,9 @@ def make(out: Path, board: str) -> None:
     build(learn_diagnosis(), EVERY_INPUT, out, board=board, name="diagnosis")
     floats, golden, rtl = (run(out, EVERY_INPUT, on=on).outputs for on in ("float", "golden", "rtl"))
     agree = np.count_nonzero(np.all((floats == golden) & (golden == rtl), axis=1))
-    shown = {"Data": f"{len(CASES)} made-up cases, with no medical meaning", "Agreement": f"{agree} of {len(EVERY_INPUT)} inputs in float, golden and RTL"}
+    shown = {
+        "Data": f"{len(CASES)} made-up cases, with no medical meaning",
+        "Agreement": f"{agree} of {len(EVERY_INPUT)} inputs in float, golden and RTL",
+    }
     with Directory(out).writing({"demo": shown}, fresh=False):
         pass

@@ -32,10 +32,17 @@ def make(out: Path, board: str) -> None:
     log.info("Measuring recall and capacity")
     noisy = with_noise(patterns, 0.2, 1, np.random.default_rng(0))[1]
     images = {"Stored": patterns, "20% flipped": noisy, "Recalled": recall(design, noisy).astype(np.int64)}
-    rates = [f"{recall_rate(memory, lambda rows: recall(design, rows), share):.1%} at {share:.0%} noise" for share in (0.1, 0.2)]
+    rates = [
+        f"{recall_rate(memory, lambda rows: recall(design, rows), share):.1%} at {share:.0%} noise"
+        for share in (0.1, 0.2)
+    ]
     held = ", ".join(f"{rule} {capacity(rule, memory.size):.2f} N" for rule in RULES)
     shown = {label: _as_text(rows) for label, rows in images.items()}
-    shown |= {"Recall": ", ".join(rates), "Capacity": f"{held} (theory for Hebb: 0.14 N)", "Figure": str(out / FIGURE)}
+    shown |= {
+        "Recall": ", ".join(rates),
+        "Capacity": f"{held} (theory for Hebb: 0.14 N)",
+        "Figure": str(out / FIGURE),
+    }
     with folder.writing({"demo": shown}, fresh=False) as staging:
         _draw(memory, design, images).savefig(staging / FIGURE, dpi=110)
 
@@ -59,7 +66,9 @@ def _draw(memory: Memory, design: HopfieldDesign, images: dict[str, np.ndarray])
         trace.plot(energy(design, trajectory(design, state)), linewidth=1)
     trace.set(xlabel="asynchronous flips", ylabel="energy", title="Energy falls at every flip")
     for label, model in (("float", memory), ("fixed point", lambda rows: recall(design, rows))):
-        by_noise.plot(100 * _NOISE, [100 * recall_rate(memory, model, share) for share in _NOISE], "o-", label=label)
+        by_noise.plot(
+            100 * _NOISE, [100 * recall_rate(memory, model, share) for share in _NOISE], "o-", label=label
+        )
     by_noise.set(xlabel="pixels flipped (%)", ylabel="exact recall (%)", title="Recall against noise")
     by_bits.axhline(100 * recall_rate(memory, memory, 0.2), label="float")
     quantised = [memory.quantise(bits) for bits in _BITS]

@@ -13,7 +13,9 @@ def image_files(path: Path) -> list[Path]:
     """The image itself, or a folder's images in order of name."""
     if not path.is_dir():
         return [path] if path.suffix.lower() in IMAGE_SUFFIXES else []
-    return sorted(f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
+    return sorted(
+        f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith(".")
+    )
 
 
 def read_images(path: Path) -> np.ndarray:
@@ -28,7 +30,11 @@ def read_images(path: Path) -> np.ndarray:
             raise InputError(f"cannot read {file} as an image ({error})") from None
         images.append(np.asarray(paper.convert("L")))
         if images[-1].shape != images[0].shape:
-            raise InputError(f"{file} is {images[-1].shape[::-1]} pixels, and the first image is {images[0].shape[::-1]}")
+            raise InputError(
+                f"{file} is {images[-1].shape[::-1]} pixels, and the first image is {images[0].shape[::-1]}"
+            )
     if not images:
-        raise InputError(f"{path} is a folder with no images; give a table, or images ending in {', '.join(IMAGE_SUFFIXES)}")
+        raise InputError(
+            f"{path} is a folder with no images; give a table, or images ending in {', '.join(IMAGE_SUFFIXES)}"
+        )
     return np.array(images)

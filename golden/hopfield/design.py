@@ -99,19 +99,25 @@ class HopfieldDesign:
             "weights and biases must be integers": self.weights.dtype.kind == self.bias.dtype.kind == "i",
             "there must be one bias per neuron": self.bias.shape == (self.size,),
             "no neuron may be connected to itself": not self.weights.diagonal().any(),
-            "only the stochastic modes have temperatures, and they need them": self.stochastic == bool(self.temperatures.size),
+            "only the stochastic modes have temperatures, and they need them": self.stochastic
+            == bool(self.temperatures.size),
             "temperatures cannot be negative": (self.temperatures >= 0).all(),
             "graded neurons need the async mode": self.mode is Mode.ASYNC or not self.rungs.size,
             "rungs must rise, and number at most 255": (np.diff(self.rungs) >= 0).all() and self.top <= 255,
-            "only annealing has several replicas": self.replicas == 1 or (self.replicas > 1 and self.mode is Mode.ANNEAL),
+            "only annealing has several replicas": self.replicas == 1
+            or (self.replicas > 1 and self.mode is Mode.ANNEAL),
             "the limit must be at least 1": self.limit >= 1,
-            "a base state suits only fixed, binary neurons": not (self.base.any() and (self.reloadable or self.rungs.size)),
+            "a base state suits only fixed, binary neurons": not (
+                self.base.any() and (self.reloadable or self.rungs.size)
+            ),
         }
         for rule, holds in rules.items():
             if not holds:
                 raise InputError(rule)
         if self.energy_format.bits > 62:
-            raise InputError(f"energies would need {self.energy_format.bits} bits and the limit is 62; use fewer bits")
+            raise InputError(
+                f"energies would need {self.energy_format.bits} bits and the limit is 62; use fewer bits"
+            )
 
     @property
     def size(self) -> int:
@@ -155,7 +161,9 @@ class HopfieldDesign:
             low, high = bias.low + reach * self.weight_format.low, bias.high + reach * self.weight_format.high
         else:
             sums = (side(self.weights, 0).astype(object).sum(axis=1) for side in (np.minimum, np.maximum))
-            low, high = (end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True))
+            low, high = (
+                end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True)
+            )
         rung = int(np.abs(self.rungs).max(initial=0))
         return Format.holding(low - rung, high + rung, signed=True)
 
@@ -167,7 +175,9 @@ class HopfieldDesign:
     @property
     def output(self) -> Coding:
         low, high = self.values
-        return Coding(Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low))
+        return Coding(
+            Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low)
+        )
 
     @property
     def input(self) -> Coding:

@@ -97,7 +97,14 @@ def _move(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, neuron: i
 
 
 @_compiled
-def _descend(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, rungs: np.ndarray, limit: int, moves: np.ndarray) -> tuple[int, int, bool]:
+def _descend(
+    weights: np.ndarray,
+    fields: np.ndarray,
+    levels: np.ndarray,
+    rungs: np.ndarray,
+    limit: int,
+    moves: np.ndarray,
+) -> tuple[int, int, bool]:
     """Returns flips, sweeps and whether it converged. `moves` records as many moved neurons as it holds."""
     flips = 0
     for sweep in range(1, limit + 1):
@@ -115,7 +122,15 @@ def _descend(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, rungs:
 
 
 @_compiled
-def _sample(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, temperatures: np.ndarray, taps: np.ndarray, seed: int, hold: int) -> int:
+def _sample(
+    weights: np.ndarray,
+    fields: np.ndarray,
+    levels: np.ndarray,
+    temperatures: np.ndarray,
+    taps: np.ndarray,
+    seed: int,
+    hold: int,
+) -> int:
     """A demon holds energy, pays for each flip and is drawn afresh each sweep, which keeps the
     Boltzmann distribution exact with one shared threshold. Half the neurons, at random, sit out a sweep."""
     state, flips = _seeded(seed), 0
@@ -131,7 +146,15 @@ def _sample(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, tempera
 
 
 @_compiled
-def _anneal(weights: np.ndarray, start_fields: np.ndarray, best: np.ndarray, temperatures: np.ndarray, replicas: int, seed: int, hold: int) -> int:
+def _anneal(
+    weights: np.ndarray,
+    start_fields: np.ndarray,
+    best: np.ndarray,
+    temperatures: np.ndarray,
+    replicas: int,
+    seed: int,
+    hold: int,
+) -> int:
     """Each step flips the next neuron, in index order, whose cost is within a fresh threshold."""
     size, state, flips, lowest = len(best), _seeded(seed), 0, 0
     fields, levels = np.empty((replicas, size), start_fields.dtype), np.empty((replicas, size), best.dtype)
@@ -176,9 +199,13 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
     """One run per row of input codes. Levels above the top saturate, and `hold` is kept within 1..2**24 - 1."""
     codes = np.asarray(codes)
     if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
+        raise InputError(
+            f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}"
+        )
     # Narrow fields let the row additions use wide vector instructions.
-    narrow = next(kind for kind in (np.int16, np.int32, np.int64) if np.iinfo(kind).bits > design.field_format.bits)
+    narrow = next(
+        kind for kind in (np.int16, np.int32, np.int64) if np.iinfo(kind).bits > design.field_format.bits
+    )
     weights = design.weights.astype(narrow)
     states = np.tile(design.start, (len(codes), 1)) if design.stochastic else np.clip(codes, 0, design.top)
     states = states.astype(np.int64)
@@ -186,7 +213,9 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
     for index, (row, levels) in enumerate(zip(codes.tolist(), states, strict=True)):
         fields = (design.bias + levels @ design.weights).astype(narrow)
         if design.stochastic:
-            counts[:, index] = _stochastic(design, weights, fields, levels, row[0], min(max(row[1], 1), 2**HOLD_BITS - 1))
+            counts[:, index] = _stochastic(
+                design, weights, fields, levels, row[0], min(max(row[1], 1), 2**HOLD_BITS - 1)
+            )
             continue
         # The input is reached a level at a time, and a round with nothing to flip still makes one pass.
         rows = sum(max(np.count_nonzero((levels > level) != design.start), 1) for level in range(design.top))
@@ -194,15 +223,31 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
             flips, rounds, outcome = _in_step(design, fields, levels)
             counts[:, index] = outcome, flips, 0, rows + flips, rounds + 1
         else:
-            flips, sweeps, converged = _descend(weights, fields, levels, _rungs(design), design.limit, np.zeros(0, np.int64))
-            counts[:, index] = Outcome.CONVERGED if converged else Outcome.LIMIT, flips, flips + sweeps, rows, design.top
+            flips, sweeps, converged = _descend(
+                weights, fields, levels, _rungs(design), design.limit, np.zeros(0, np.int64)
+            )
+            counts[:, index] = (
+                Outcome.CONVERGED if converged else Outcome.LIMIT,
+                flips,
+                flips + sweeps,
+                rows,
+                design.top,
+            )
     return Runs(states, counts[0], energy(design, states), *counts[1:])
 
 
-def _stochastic(design: HopfieldDesign, weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, seed: int, hold: int) -> tuple[int, ...]:
+def _stochastic(
+    design: HopfieldDesign, weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, seed: int, hold: int
+) -> tuple[int, ...]:
     length = len(design.temperatures) * hold
     if design.mode is Mode.ANNEAL:
-        return Outcome.LIMIT, _anneal(weights, fields, levels, design.temperatures, design.replicas, seed, hold), length, 0, 0
+        return (
+            Outcome.LIMIT,
+            _anneal(weights, fields, levels, design.temperatures, design.replicas, seed, hold),
+            length,
+            0,
+            0,
+        )
     flips = _sample(weights, fields, levels, design.temperatures, design.coin_taps, seed, hold)
     return Outcome.LIMIT, flips, length + flips, 0, 0
 
@@ -210,7 +255,9 @@ def _stochastic(design: HopfieldDesign, weights: np.ndarray, fields: np.ndarray,
 def trajectory(design: HopfieldDesign, state: np.ndarray) -> np.ndarray:
     """`state`, and the state after each move of an asynchronous run from it."""
     moves, levels = np.zeros(design.limit * design.size, np.int64), state.astype(np.int64)
-    flips, _, _ = _descend(design.weights, design.bias + levels @ design.weights, levels, _rungs(design), design.limit, moves)
+    flips, _, _ = _descend(
+        design.weights, design.bias + levels @ design.weights, levels, _rungs(design), design.limit, moves
+    )
     changes = np.zeros((flips + 1, design.size), np.int64)
     changes[np.arange(1, flips + 1), np.maximum(moves, ~moves)[:flips]] = np.where(moves[:flips] < 0, -1, 1)
     return state + changes.cumsum(axis=0)

@@ -32,7 +32,15 @@ def read_files(path: Path) -> Config:
         return _attach(json.loads(_partner(path).read_bytes()), store)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        zipfile.BadZipFile,
+    ) as error:
         raise InputError(f"cannot read {path} as a Keras model ({error}); save or copy it again") from error
 
 
@@ -80,7 +88,14 @@ def _attach_by_name(model: Config, store: h5py.Group) -> None:
     def attach(layer: Config, arrays: dict[str, Callable[[], np.ndarray]]) -> None:
         for inner in layers_of(layer):  # a nested model keeps all its arrays in one group
             name = inner["config"]["name"]
-            attach(inner, {path: read for path, read in arrays.items() if layers_of(inner) or name in path.split("/")[-2:-1]})
+            attach(
+                inner,
+                {
+                    path: read
+                    for path, read in arrays.items()
+                    if layers_of(inner) or name in path.split("/")[-2:-1]
+                },
+            )
         if not layers_of(layer):
             # Frozen arrays are listed last, so restore the order in which BatchNorm makes them.
             order = sorted(arrays, key=lambda path: path.split("/")[-1].startswith("moving_"))

@@ -13,7 +13,10 @@ from ..grid import Grid
 from ..network import Network
 from .tracer import Tensor, Tracer, Unsupported, concatenate
 
-_TYPES = {getattr(tflite.TensorType, name.upper()): np.dtype(name) for name in ("float16", "float32", "int8", "uint8", "int16", "int32", "int64")}
+_TYPES = {
+    getattr(tflite.TensorType, name.upper()): np.dtype(name)
+    for name in ("float16", "float32", "int8", "uint8", "int16", "int32", "int64")
+}
 _FUNCTIONS = {
     "RELU": Function("relu"),
     "RELU6": Function("satlin", (0.0, 6.0)),
@@ -21,7 +24,10 @@ _FUNCTIONS = {
     "TANH": Function("tanh"),
     "LOGISTIC": Function("sigmoid"),
 }
-_FUSED = {getattr(tflite.ActivationFunctionType, name): _FUNCTIONS.get(name, Function()) for name in ("NONE", "RELU", "RELU6", "RELU_N1_TO_1", "TANH")}
+_FUSED = {
+    getattr(tflite.ActivationFunctionType, name): _FUNCTIONS.get(name, Function())
+    for name in ("NONE", "RELU", "RELU6", "RELU_N1_TO_1", "TANH")
+}
 
 
 def read_tflite(path: Path) -> Network:
@@ -33,7 +39,9 @@ def read_tflite(path: Path) -> Network:
     except InputError:
         raise
     except (struct.error, ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"cannot read {path} as TensorFlow Lite ({error}); convert or copy it again") from error
+        raise InputError(
+            f"cannot read {path} as TensorFlow Lite ({error}); convert or copy it again"
+        ) from error
 
 
 class _Graph:
@@ -49,11 +57,18 @@ class _Graph:
         for place in range(self._graph.OperatorsLength()):
             node = self._graph.Operators(place)
             code = self._model.OperatorCodes(node.OpcodeIndex())
-            kind, out = tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())), node.Outputs(0)
+            kind, out = (
+                tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())),
+                node.Outputs(0),
+            )
             try:
-                result = self._operate(kind, node, [self._value(k) for k in node.InputsAsNumpy().tolist() if k >= 0])
+                result = self._operate(
+                    kind, node, [self._value(k) for k in node.InputsAsNumpy().tolist() if k >= 0]
+                )
             except Unsupported as error:
-                raise InputError(f"{self._file}: node {self._name(out)!r} ({kind}) is not supported: {error}") from None
+                raise InputError(
+                    f"{self._file}: node {self._name(out)!r} ({kind}) is not supported: {error}"
+                ) from None
             self._values[out] = self._snapped(result, out) if kind not in ("RESHAPE", "SQUEEZE") else result
         return self._tracer.finish([self._values[index] for index in self._graph.OutputsAsNumpy().tolist()])
 
@@ -70,12 +85,18 @@ class _Graph:
             return None
         shape = [1] * tensor.ShapeLength()
         shape[settings.QuantizedDimension() % len(shape)] = -1
-        scale, zero = (array.reshape(shape) for array in (settings.ScaleAsNumpy(), settings.ZeroPointAsNumpy()))
+        scale, zero = (
+            array.reshape(shape) for array in (settings.ScaleAsNumpy(), settings.ZeroPointAsNumpy())
+        )
         return Grid.of(scale, zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     def _snapped(self, value: Any, index: int) -> Any:
         grid = self._grid(index)
-        return self._tracer.quantise(value, grid, self._name(index)) if grid and isinstance(value, Tensor) else value
+        return (
+            self._tracer.quantise(value, grid, self._name(index))
+            if grid and isinstance(value, Tensor)
+            else value
+        )
 
     def _value(self, index: int) -> Any:
         if index in self._values:

@@ -13,8 +13,12 @@ _PI = 3.141592  # the format's own value
 def _geographic(points: np.ndarray) -> np.ndarray:
     degrees = np.trunc(points)  # the fraction is minutes
     latitude, longitude = (_PI * (degrees + 5 * (points - degrees) / 3) / 180).T
-    east, apart, together = (np.cos(a[:, None] + s * a) for a, s in ((longitude, -1), (latitude, -1), (latitude, 1)))
-    return np.trunc(_EARTH_RADIUS * np.arccos(np.clip(((1 + east) * apart - (1 - east) * together) / 2, -1, 1)) + 1)
+    east, apart, together = (
+        np.cos(a[:, None] + s * a) for a, s in ((longitude, -1), (latitude, -1), (latitude, 1))
+    )
+    return np.trunc(
+        _EARTH_RADIUS * np.arccos(np.clip(((1 + east) * apart - (1 - east) * together) / 2, -1, 1)) + 1
+    )
 
 
 def _from_points(points: np.ndarray, metric: str) -> np.ndarray:
@@ -70,11 +74,18 @@ def read_tsplib(lines: list[Line]) -> np.ndarray:
     check_cities(count := int(header["DIMENSION"]))
     metric = header.get("EDGE_WEIGHT_TYPE", "")
     if metric == "EXPLICIT":
-        values = [value for line in sections.get("EDGE_WEIGHT_SECTION", []) for value in numbers(line, (), "distances")]
+        values = [
+            value
+            for line in sections.get("EDGE_WEIGHT_SECTION", [])
+            for value in numbers(line, (), "distances")
+        ]
         distances = _from_list(values, count, header.get("EDGE_WEIGHT_FORMAT", ""))
     else:
         words_each = (4 if metric.endswith("3D") else 3,)
-        points = [numbers(line, words_each, "a city and its coordinates")[1:] for line in sections.get("NODE_COORD_SECTION", [])]
+        points = [
+            numbers(line, words_each, "a city and its coordinates")[1:]
+            for line in sections.get("NODE_COORD_SECTION", [])
+        ]
         if len(points) != count:
             raise InputError(f"its DIMENSION is {count}, but {len(points)} cities follow")
         distances = _from_points(np.array(points), metric)

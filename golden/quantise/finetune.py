@@ -28,21 +28,34 @@ class _Learner:
         self._layer, self._allowed, self._mean = layer, allowed, operands.mean(axis=0)
         # Inside their rounding intervals, so that they do not all cross at once.
         self._weights = Adam(layer.weights * (0.3 if allowed and allowed.bits == 1 else 1))
-        self._bias = Adam(layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0))
+        self._bias = Adam(
+            layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0)
+        )
 
     @property
     def layer(self) -> Layer:
         if self._allowed is None:
             return self._layer
         weights = self._allowed.nearest(self._weights.values).astype(np.int64)
-        return replace(self._layer, weights=weights, bias=np.rint(self._bias.values - weights @ self._mean).astype(np.int64))
+        return replace(
+            self._layer,
+            weights=weights,
+            bias=np.rint(self._bias.values - weights @ self._mean).astype(np.int64),
+        )
 
     def learn(self, operands: np.ndarray, gradient: np.ndarray, rate: float) -> None:
         if self._allowed is not None:
             # With two or three values, a weight must be pushed for longer before it is worth moving.
-            self._weights.step(gradient.T @ (operands - self._mean), rate * (_FEW_VALUES if self._allowed.bits <= 2 else 1))
+            self._weights.step(
+                gradient.T @ (operands - self._mean), rate * (_FEW_VALUES if self._allowed.bits <= 2 else 1)
+            )
             self._bias.step(gradient.sum(axis=0), rate)
-            np.clip(self._weights.values, self._allowed.low - 0.5, self._allowed.high + 0.5, out=self._weights.values)
+            np.clip(
+                self._weights.values,
+                self._allowed.low - 0.5,
+                self._allowed.high + 0.5,
+                out=self._weights.values,
+            )
 
 
 def _slope(layer: Layer, rounded: np.ndarray) -> np.ndarray:
@@ -80,7 +93,11 @@ def finetune(quantiser: Quantiser, quantised: Quantised, epochs: int, seed: int 
     judge, first = Judge(network, rows), design.input.encode(rows)
     steps = trace(design, first)
     learners = [
-        _Learner(layer, _operands(layer, first, steps), None if dense.exact or dense.function.levels else WeightSet(bits))
+        _Learner(
+            layer,
+            _operands(layer, first, steps),
+            None if dense.exact or dense.function.levels else WeightSet(bits),
+        )
         for layer, dense, bits in zip(design.layers, network.layers, quantised.widths.weights, strict=True)
     ]
     best, least = quantised, judge(quantised).error
@@ -99,14 +116,23 @@ def finetune(quantiser: Quantiser, quantised: Quantised, epochs: int, seed: int 
     return best
 
 
-def _step(network: Network, quantised: Quantised, design: Design, learners: list[_Learner], rows: np.ndarray, rate: float) -> None:
+def _step(
+    network: Network,
+    quantised: Quantised,
+    design: Design,
+    learners: list[_Learner],
+    rows: np.ndarray,
+    rate: float,
+) -> None:
     codes, (values, sums) = design.input.encode(rows), network.trace(rows)
     steps = trace(design, codes)
     gradients = [np.zeros((len(rows), design.size(value))) for value in range(len(design.layers) + 1)]
     for index in reversed(range(len(design.layers))):
         layer, step, gradient = design.layers[index], steps[index], gradients[index + 1]
         if index + 1 in design.heads:
-            gradient = _head_gradient(quantised, index, step.activated, sums[index] if layer.reduction else values[index + 1])
+            gradient = _head_gradient(
+                quantised, index, step.activated, sums[index] if layer.reduction else values[index + 1]
+            )
         gradient = gradient * _slope(layer, step.rounded) * np.exp2(-layer.shift) * layer.gains
         ends = np.cumsum([design.size(source) for source in layer.sources])[:-1]
         for source, part in zip(layer.sources, np.split(layer.weights, ends, axis=1), strict=True):

@@ -48,10 +48,15 @@ def check_tolerance(tolerance: float) -> float:
     return tolerance
 
 
-def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
+def meet_tolerance(
+    quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS
+) -> Quantised:
     """Narrows all layers together, then weights and activations apart, then each layer alone."""
     network = quantiser.network
-    seen = Judge(network, quantiser.rows[:2000] if network.has_memory else quantiser.rows[:: 1 + len(quantiser.rows) // 2000])
+    seen = Judge(
+        network,
+        quantiser.rows[:2000] if network.has_memory else quantiser.rows[:: 1 + len(quantiser.rows) // 2000],
+    )
 
     @cache
     def passes(widths: Widths) -> bool:
@@ -70,9 +75,11 @@ def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bi
     widths = generous(bits)
     trials = len(network.layers) + int(_MOST_WORK / (len(judge.rows) * 10 + 2000) / _products(network))
     for values, weights in _groups(network):
-        while passes.cache_info().misses < trials and min(
-            [widths.values[v] for v in values] + [widths.weights[w] for w in weights], default=0
-        ) > MIN_BITS:
+        while (
+            passes.cache_info().misses < trials
+            and min([widths.values[v] for v in values] + [widths.weights[w] for w in weights], default=0)
+            > MIN_BITS
+        ):
             narrower = Widths(
                 tuple(b - (v in values) for v, b in enumerate(widths.values)),
                 tuple(b - (w in weights) for w, b in enumerate(widths.weights)),

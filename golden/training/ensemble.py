@@ -29,12 +29,23 @@ def combine(members: list[Fit], features: int, how: str) -> Fit:
     lasts = []
     for number, member in enumerate(members, 1):
         before = len(layers)
-        moved = [replace(k, name=f"{k.name}.{number}", sources=tuple(s and s + before for s in k.sources)) for k in member.layers]
+        moved = [
+            replace(k, name=f"{k.name}.{number}", sources=tuple(s and s + before for s in k.sources))
+            for k in member.layers
+        ]
         layers += moved[:-1]
         lasts.append(moved[-1])
-    sizes, count = {0: features} | {value: layer.size for value, layer in enumerate(layers, 1)}, len(lasts[0].weights)
+    sizes, count = (
+        {0: features} | {value: layer.size for value, layer in enumerate(layers, 1)},
+        len(lasts[0].weights),
+    )
     if how == "average":
-        layers.append(replace(_joined("average", [(last, np.eye(count) / len(lasts)) for last in lasts], sizes), reduction=lasts[0].reduction))
+        layers.append(
+            replace(
+                _joined("average", [(last, np.eye(count) / len(lasts)) for last in lasts], sizes),
+                reduction=lasts[0].reduction,
+            )
+        )
     else:
         # A member votes for the class that wins all its duels; the earlier class takes a tie.
         first, second = np.triu_indices(count, 1)
@@ -43,8 +54,21 @@ def combine(members: list[Fit], features: int, how: str) -> Fit:
         parts = [(last, np.kron(place, duels)) for last, place in zip(lasts, places, strict=True)]
         layers.append(replace(_joined("duels", parts, sizes), function=Function("step")))
         needed = np.tile(np.arange(count) - (count - 1.0), len(lasts))
-        layers.append(Dense("ballots", (len(layers),), np.kron(np.eye(len(lasts)), duels.T), needed, Function("step"), exact=True))
+        layers.append(
+            Dense(
+                "ballots",
+                (len(layers),),
+                np.kron(np.eye(len(lasts)), duels.T),
+                needed,
+                Function("step"),
+                exact=True,
+            )
+        )
         tally = np.tile(np.eye(count), len(lasts))
         layers.append(Dense("tally", (len(layers),), tally, np.zeros(count), reduction="winner", exact=True))
-    curves = {f"{name} {number}": losses for number, member in enumerate(members, 1) for name, losses in list(member.curve.items())[-1:]}
+    curves = {
+        f"{name} {number}": losses
+        for number, member in enumerate(members, 1)
+        for name, losses in list(member.curve.items())[-1:]
+    }
     return Fit(layers, curves, list(dict.fromkeys(note for member in members for note in member.notes)))

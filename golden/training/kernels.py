@@ -25,7 +25,11 @@ def cluster(x: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.nda
 
     centres = np.unique(rng.permutation(x)[:_MOST_CLUSTERED], axis=0)
     if len(centres) > count:
-        centres = KMeans(count, n_init=1, max_iter=30, random_state=int(rng.integers(2**31))).fit(centres).cluster_centers_
+        centres = (
+            KMeans(count, n_init=1, max_iter=30, random_state=int(rng.integers(2**31)))
+            .fit(centres)
+            .cluster_centers_
+        )
     used, nearest = np.unique(cdist(x, centres, "sqeuclidean").argmin(axis=1), return_inverse=True)
     return centres[used], nearest
 
@@ -35,7 +39,10 @@ def radial_layers(centres: np.ndarray, metric: np.ndarray, origin: np.ndarray) -
     scaled, gain = (centres - origin) * metric, np.diag(metric)
     weights = np.hstack([-2 * scaled @ gain, np.ones(centres.shape)])
     bias = np.square(scaled).sum(axis=1) + 2 * scaled @ gain @ origin
-    return [Dense("squares", (0,), gain, -metric * origin, Function("square")), Dense("radial", (0, 1), weights, bias, Function("decay"))]
+    return [
+        Dense("squares", (0,), gain, -metric * origin, Function("square")),
+        Dense("radial", (0, 1), weights, bias, Function("decay")),
+    ]
 
 
 def radial_basis(centres: ArrayLike, sensitivity: float) -> Network:
@@ -64,7 +71,10 @@ def rbf(task: Task, centres: int | None = None) -> Fit:
     trials = []
     for sharpness in 2.0 ** np.arange(-2, 4):
         task.report(f"trying a width of {sharpness**-0.5:.2g}")
-        design, check = (np.column_stack([x, np.exp(-sharpness * d), np.ones(len(x))]) for x, d in zip((task.x, task.check_x), distances, strict=True))
+        design, check = (
+            np.column_stack([x, np.exp(-sharpness * d), np.ones(len(x))])
+            for x, d in zip((task.x, task.check_x), distances, strict=True)
+        )
         gram, cross = design.T @ design / len(design), design.T @ task.y / len(design)
         solutions = [np.linalg.solve(gram + ridge * 0.01 * np.eye(len(gram)), cross) for ridge in _RIDGES]
         losses = [float(np.square(check @ solution - task.check_y).mean()) for solution in solutions]
@@ -82,24 +92,44 @@ def _kernel_average(task: Task, relevance: np.ndarray, groups: list[np.ndarray],
     """The mean of the targets, weighted by a Gaussian. Beyond `count` rows, each cluster stands for its members."""
     points, targets, members, fit = [], [], [], Fit([])
     for rows in groups:
-        centres, nearest = cluster(task.x[rows] * relevance, max(count * len(rows) // len(task.x), 1), task.rng)
+        centres, nearest = cluster(
+            task.x[rows] * relevance, max(count * len(rows) // len(task.x), 1), task.rng
+        )
         points.append(centres)
         members.append(np.bincount(nearest))
-        targets.append(np.column_stack([np.bincount(nearest, column) for column in task.y[rows].T]) / members[-1][:, None])
+        targets.append(
+            np.column_stack([np.bincount(nearest, column) for column in task.y[rows].T])
+            / members[-1][:, None]
+        )
     centres, means, prior = np.vstack(points), np.vstack(targets), np.log(np.concatenate(members))
-    distances, sharpnesses = cdist(task.check_x * relevance, centres, "sqeuclidean"), 2.0 ** np.arange(-1, 6.1, 0.5)
+    distances, sharpnesses = (
+        cdist(task.check_x * relevance, centres, "sqeuclidean"),
+        2.0 ** np.arange(-1, 6.1, 0.5),
+    )
     for sharpness in sharpnesses:
-        fit.record(validation=float(np.square(softmax(prior - sharpness * distances) @ means - task.check_y).mean()))
+        fit.record(
+            validation=float(np.square(softmax(prior - sharpness * distances) @ means - task.check_y).mean())
+        )
     sharpness = sharpnesses[np.argmin(fit.curve["validation"])]
-    kernels = Dense("kernels", (0,), 2 * sharpness * centres * relevance, prior - sharpness * np.square(centres).sum(axis=1))
-    fit.layers = [replace(kernels, reduction="softmax"), Dense("output", (1,), means.T, np.zeros(means.shape[1]))]
+    kernels = Dense(
+        "kernels",
+        (0,),
+        2 * sharpness * centres * relevance,
+        prior - sharpness * np.square(centres).sum(axis=1),
+    )
+    fit.layers = [
+        replace(kernels, reduction="softmax"),
+        Dense("output", (1,), means.T, np.zeros(means.shape[1])),
+    ]
     return fit
 
 
 def grnn(task: Task, centres: int = 128) -> Fit:
     if task.classifies:
         raise InputError("a grnn is for regression; to classify use pnn, or give --task regress")
-    return _kernel_average(task, _relevance(task), [np.arange(len(task.x))], at_least(centres, 2, "--centres"))
+    return _kernel_average(
+        task, _relevance(task), [np.arange(len(task.x))], at_least(centres, 2, "--centres")
+    )
 
 
 def pnn(task: Task, centres: int = 128) -> Fit:

@@ -28,7 +28,9 @@ def perceptron(task: Task, epochs: int = 100) -> Fit:
             scores = weights @ x[row]
             scores[labels[row]] -= 1e-9  # a tie is a mistake too
             if (guess := scores.argmax()) != labels[row]:
-                weights = weights + np.outer(np.eye(len(weights))[labels[row]] - np.eye(len(weights))[guess], x[row])
+                weights = weights + np.outer(
+                    np.eye(len(weights))[labels[row]] - np.eye(len(weights))[guess], x[row]
+                )
             total += weights
         # If no line parts the classes the weights never settle, so the best seen, or their mean, are kept.
         for candidate in (weights, total / len(x)):

@@ -50,14 +50,18 @@ def som(task: Task, grid: Sequence[int] = (8, 8), epochs: int = 30) -> Fit:
     fit = Fit([], names=tuple(map(str, range(len(places)))))
     prototypes = _organise(task, places, epochs, max(grid) / 2, fit)
     neighbours = cdist(places, places) == 1
-    fit.picture = ((cdist(prototypes, prototypes) * neighbours).sum(axis=1) / neighbours.sum(axis=1)).reshape(tuple(grid))
+    fit.picture = ((cdist(prototypes, prototypes) * neighbours).sum(axis=1) / neighbours.sum(axis=1)).reshape(
+        tuple(grid)
+    )
     fit.layers = _nearest("map", prototypes)
     return fit
 
 
 def _choice(templates: np.ndarray) -> np.ndarray:
     """Bottom-up weights, 1 / (1/2 + |template|), on a grid fine enough to keep their order."""
-    return templates * np.rint(256 * (templates.sum(axis=1).max() + 0.5) / (templates.sum(axis=1, keepdims=True) + 0.5))
+    return templates * np.rint(
+        256 * (templates.sum(axis=1).max() + 0.5) / (templates.sum(axis=1, keepdims=True) + 0.5)
+    )
 
 
 def art1(task: Task, vigilance: float = 0.7, epochs: int = 20) -> Fit:
@@ -83,6 +87,9 @@ def art1(task: Task, vigilance: float = 0.7, epochs: int = 20) -> Fit:
     # A category that is reset falls below "none", which has the score 0.
     veto = choice.sum(axis=1) + 1
     weights = np.vstack([np.zeros(templates.shape[1] + count), np.hstack([choice, np.diag(veto)])])
-    fit.layers = [match, Dense("categories", (0, 1), weights, np.append(0, -veto), reduction="winner", exact=True)]
+    fit.layers = [
+        match,
+        Dense("categories", (0, 1), weights, np.append(0, -veto), reduction="winner", exact=True),
+    ]
     fit.names = ("none", *map(str, range(count)))
     return fit

@@ -31,11 +31,16 @@ class Perceptrons:
         self.present = np.concatenate([mask.ravel() for mask in masks])
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        return np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in self._shapes]) * self.present
+        return (
+            np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in self._shapes])
+            * self.present
+        )
 
     def matrices(self, weights: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum([rows * columns for rows, columns in self._shapes])[:-1]
-        return [part.reshape(shape) for part, shape in zip(np.split(weights, ends), self._shapes, strict=True)]
+        return [
+            part.reshape(shape) for part, shape in zip(np.split(weights, ends), self._shapes, strict=True)
+        ]
 
     def forward(self, weights: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
         values = [x]
@@ -45,7 +50,9 @@ class Perceptrons:
             values.append(self._function(sums) if hidden else softmax(sums) if self._classifies else sums)
         return values
 
-    def backward(self, weights: np.ndarray, values: list[np.ndarray], delta: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    def backward(
+        self, weights: np.ndarray, values: list[np.ndarray], delta: np.ndarray
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each layer, `delta` carried back to its sums, and its inputs with a 1 for the bias."""
         pairs = []
         for matrix, inputs in zip(self.matrices(weights)[::-1], values[-2::-1], strict=True):
@@ -55,11 +62,24 @@ class Perceptrons:
 
     def layers(self, weights: np.ndarray) -> list[Dense]:
         *hidden, last = self.matrices(weights)
-        layers = [Dense(f"hidden{k + 1}", (k,), m[:, :-1], m[:, -1], self._function) for k, m in enumerate(hidden)]
-        return [*layers, Dense("output", (len(hidden),), last[:, :-1], last[:, -1], reduction="softmax" if self._classifies else None)]
+        layers = [
+            Dense(f"hidden{k + 1}", (k,), m[:, :-1], m[:, -1], self._function) for k, m in enumerate(hidden)
+        ]
+        return [
+            *layers,
+            Dense(
+                "output",
+                (len(hidden),),
+                last[:, :-1],
+                last[:, -1],
+                reduction="softmax" if self._classifies else None,
+            ),
+        ]
 
 
-def _back_propagation(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def _back_propagation(
+    net: Perceptrons, task: Task, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, float]]:
     """With momentum. The step grows while the loss falls; an epoch that raises it is undone."""
     step, velocity, loss = 0.05, np.zeros_like(weights), np.inf
     decay = 1e-4 * task.checks
@@ -80,23 +100,35 @@ def _back_propagation(net: Perceptrons, task: Task, weights: np.ndarray) -> Iter
         yield weights, loss
 
 
-def _normal_equations(net: Perceptrons, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _normal_equations(
+    net: Perceptrons, weights: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     curvature, pull = np.zeros((net.present.sum(),) * 2), np.zeros(net.present.sum())
     for rows in np.array_split(np.arange(len(x)), len(x) // 2048 + 1):
         values = net.forward(weights, x[rows])
         for output, unit in enumerate(np.eye(y.shape[1])):
             pairs = net.backward(weights, values, np.tile(unit, (len(rows), 1)))
-            jacobian = np.hstack([(d[:, :, None] * inputs[:, None]).reshape(len(rows), -1) for d, inputs in pairs])
+            jacobian = np.hstack(
+                [(d[:, :, None] * inputs[:, None]).reshape(len(rows), -1) for d, inputs in pairs]
+            )
             jacobian = jacobian if net.present.all() else jacobian[:, net.present]
             curvature += jacobian.T @ jacobian
             pull += jacobian.T @ (y[rows, output] - values[-1][:, output])
     return curvature, pull
 
 
-def _levenberg_marquardt(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def _levenberg_marquardt(
+    net: Perceptrons, task: Task, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, float]]:
     """Given enough rows to overfit, the weight decay is set from the evidence at each step (MacKay)."""
     rows = task.rng.permutation(len(task.x))[: _MOST_LM_ROWS // task.y.shape[1]]
-    x, y, damping, decay, identity = task.x[rows], task.y[rows], 1e-2, float(task.checks), np.eye(net.present.sum())
+    x, y, damping, decay, identity = (
+        task.x[rows],
+        task.y[rows],
+        1e-2,
+        float(task.checks),
+        np.eye(net.present.sum()),
+    )
 
     def squares(weights: np.ndarray) -> float:
         return float(np.square(net.forward(weights, x)[-1] - y).sum())
@@ -106,7 +138,9 @@ def _levenberg_marquardt(net: Perceptrons, task: Task, weights: np.ndarray) -> I
         cost = squares(weights) + decay * weights @ weights
         while damping < 1e10:
             trial = weights.copy()
-            trial[net.present] += np.linalg.solve(curvature + (decay + damping) * identity, pull - decay * weights[net.present])
+            trial[net.present] += np.linalg.solve(
+                curvature + (decay + damping) * identity, pull - decay * weights[net.present]
+            )
             if (reached := squares(trial)) + decay * trial @ trial < cost:
                 weights, damping = trial, max(damping / 5, 1e-10)
                 break
@@ -119,7 +153,15 @@ def _levenberg_marquardt(net: Perceptrons, task: Task, weights: np.ndarray) -> I
         yield weights, reached / y.size
 
 
-def keep_best(task: Task, fit: Fit, epochs: Iterator[tuple[np.ndarray, float]], check: Callable[[np.ndarray], float], limit: int, patience: int, goal: float) -> np.ndarray | None:
+def keep_best(
+    task: Task,
+    fit: Fit,
+    epochs: Iterator[tuple[np.ndarray, float]],
+    check: Callable[[np.ndarray], float],
+    limit: int,
+    patience: int,
+    goal: float,
+) -> np.ndarray | None:
     """Runs `epochs` until `goal`, `limit`, or no gain in `check(weights)`. Returns the best weights."""
     best, least, since = None, np.inf, 0
     for epoch, (weights, loss) in zip(range(1, limit + 1), epochs, strict=False):
@@ -146,19 +188,39 @@ def mlp(
     """`method` is "bp" or "lm"; the default is "lm" for a regression of modest size. `goal` is in scaled units."""
     hidden = hidden or [32 if task.classifies else 24]
     if not 1 <= blocks <= min(*hidden, task.x.shape[1]):
-        raise InputError("--blocks and --hidden must be at least 1, with no more blocks than inputs or hidden neurons")
+        raise InputError(
+            "--blocks and --hidden must be at least 1, with no more blocks than inputs or hidden neurons"
+        )
     sizes = [task.x.shape[1], *hidden, task.y.shape[1]]
     count = sum((before + 1) * after for before, after in zip(sizes, sizes[1:], strict=False))
     method = method or ("bp" if task.classifies or count > _MOST_LM_WEIGHTS else "lm")
     if method not in _PATIENCE or (method == "lm" and count > 4 * _MOST_LM_WEIGHTS):
-        raise InputError(f"--method must be bp, or lm for up to {4 * _MOST_LM_WEIGHTS} weights; this network has {count}")
+        raise InputError(
+            f"--method must be bp, or lm for up to {4 * _MOST_LM_WEIGHTS} weights; this network has {count}"
+        )
     activation = activation or ("relu" if task.classifies and task.checks else "tanh")
     # Levenberg-Marquardt fits squares, so for classes it learns scores of 0 and 1 with no softmax.
     net, fit = Perceptrons(sizes, activation, task.classifies and method == "bp", blocks), Fit([])
     fitted = Task(**vars(task) | {"classifies": task.classifies and method == "bp"})
     weights = net.start(task.rng)
-    limit = at_least(epochs, 0, "--epochs") if epochs is not None else 100 if method == "lm" else 300 if task.checks else 5000
+    limit = (
+        at_least(epochs, 0, "--epochs")
+        if epochs is not None
+        else 100
+        if method == "lm"
+        else 300
+        if task.checks
+        else 5000
+    )
     steps = (_levenberg_marquardt if method == "lm" else _back_propagation)(net, fitted, weights)
-    best = keep_best(fitted, fit, steps, lambda w: fitted.loss(net.forward(w, task.check_x)[-1], task.check_y), limit, _PATIENCE[method], goal)
+    best = keep_best(
+        fitted,
+        fit,
+        steps,
+        lambda w: fitted.loss(net.forward(w, task.check_x)[-1], task.check_y),
+        limit,
+        _PATIENCE[method],
+        goal,
+    )
     fit.layers = net.layers(weights if best is None else best)
     return fit

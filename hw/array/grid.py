@@ -21,7 +21,11 @@ class Grid(wiring.Component):
     """
 
     def __init__(self, geometry: Geometry, backend: Backend) -> None:
-        operand_bits, weight_bits, sum_bits = backend.design.operand_bits, backend.design.weight_bits, backend.sum_bits
+        operand_bits, weight_bits, sum_bits = (
+            backend.design.operand_bits,
+            backend.design.weight_bits,
+            backend.sum_bits,
+        )
         self._geometry, self._sum_bits, self._backend = geometry, sum_bits, backend
         self._lag = backend.multiply_latency + tree_latency(geometry.columns)
         super().__init__(

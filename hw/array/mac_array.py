@@ -36,20 +36,32 @@ class MacArray(wiring.Component):
 
     def __init__(self, design: Design, lanes: int | Plan = DEFAULT_LANES, target: Target = PORTABLE) -> None:
         self.plan = plan = lanes if isinstance(lanes, Plan) else rank_plans(design, [lanes], target)[0]
-        self.input, self.output, self.latency, self.interval = plan.input, plan.output, plan.latency, plan.interval
-        i, o = (stream.Signature(packet(shape_of(port.format), port.per_beat)) for port in (plan.input, plan.output))
+        self.input, self.output, self.latency, self.interval = (
+            plan.input,
+            plan.output,
+            plan.latency,
+            plan.interval,
+        )
+        i, o = (
+            stream.Signature(packet(shape_of(port.format), port.per_beat))
+            for port in (plan.input, plan.output)
+        )
         weights = {"weights": In(stream.Signature(8))} if design.loadable_bits else {}
         super().__init__({"i": In(i), "o": Out(o)} | weights)
 
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self.plan
         geometry, target = plan.geometry, plan.target
-        m.submodules.inputs = inputs = InputBuffer(plan.input, geometry.columns, plan.input_slots, target, plan.design.history)
+        m.submodules.inputs = inputs = InputBuffer(
+            plan.input, geometry.columns, plan.input_slots, target, plan.design.history
+        )
         m.submodules.pacer = pacer = Pacer(plan)
         m.submodules.sequencer = sequencer = Sequencer(plan)
         m.submodules.grid = grid = Grid(geometry, plan.backend)
         writes, whole = self._loading(m, inputs) if plan.design.loadable_bits else ({}, 1)
-        m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape(), writes.get("routes"))
+        m.submodules.results = results = Results(
+            plan, sequencer.step.shape(), grid.sums.shape(), writes.get("routes")
+        )
         wiring.connect(m, wiring.flipped(self.i), inputs.i)
         wiring.connect(m, results.o, wiring.flipped(self.o))
 
@@ -58,7 +70,10 @@ class MacArray(wiring.Component):
         room = count_tokens(m, "credits", plan.credits, True, delivered, admitted)
         m.d.comb += [
             pacer.admissible.eq(inputs.waiting & room),
-            *(getattr(sequencer, name).eq(getattr(pacer, name)) for name in ("launch", "restart", "live", "bank", "slot", "seen", "later")),
+            *(
+                getattr(sequencer, name).eq(getattr(pacer, name))
+                for name in ("launch", "restart", "live", "bank", "slot", "seen", "later")
+            ),
             inputs.claim.eq(admitted),
             inputs.enabled.eq(whole),
             inputs.release.eq(pacer.release),
@@ -71,7 +86,10 @@ class MacArray(wiring.Component):
 
         operands = list(inputs.values)
         if plan.hidden_words:
-            from_input, hidden = register(m, step.from_input, "from_input"), self._hidden(m, step, results.write)
+            from_input, hidden = (
+                register(m, step.from_input, "from_input"),
+                self._hidden(m, step, results.write),
+            )
             operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
         rom = program.weights(plan)
         address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
@@ -101,7 +119,10 @@ class MacArray(wiring.Component):
         # A reset does not undo a load, nor mend one that was cut short.
         whole = Signal(init=not plan.backend.blank, reset_less=True)
         asked = register(m, self.weights.valid, "asked", reset=True)
-        m.d.sync += [inside.eq(inside + enters - leaves), loader.allowed.eq(asked & self.weights.valid & (inside == 0) & ~enters)]
+        m.d.sync += [
+            inside.eq(inside + enters - leaves),
+            loader.allowed.eq(asked & self.weights.valid & (inside == 0) & ~enters),
+        ]
         with m.If(loader.done | loader.busy):
             m.d.sync += whole.eq(loader.done)
         return {name: loader.writes[name] for name in images}, whole & ~loader.busy & ~asked

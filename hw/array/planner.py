@@ -37,7 +37,10 @@ def plan_geometry(backend: Backend, geometry: Geometry) -> Plan:
     # A softmax between layers needs the memory's write port, and feedback needs both of its banks.
     pauses = {index: backend.reduction_turnaround(geometry, index) for index in backend.reduced}
     splits = {len(layers)} if pauses or backend.feeds_back else splits
-    plans = [Plan(backend, geometry, order(passes, geometry, backend.turnaround(geometry), s, pauses)) for s in sorted(splits)]
+    plans = [
+        Plan(backend, geometry, order(passes, geometry, backend.turnaround(geometry), s, pauses))
+        for s in sorted(splits)
+    ]
     return min(plans, key=lambda plan: plan.interval**4 * plan.latency)
 
 

@@ -76,8 +76,18 @@ class Sequencer(wiring.Component):
             "bank": plan.banks - 1,
             "slot": range(plan.input_slots),
         }
-        inputs = {"launch": 1, "restart": 1, "live": plan.ages, "bank": plan.banks - 1, "slot": step["slot"], "seen": range(plan.design.history + 2), "later": 1}
-        super().__init__({name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))})
+        inputs = {
+            "launch": 1,
+            "restart": 1,
+            "live": plan.ages,
+            "bank": plan.banks - 1,
+            "slot": step["slot"],
+            "seen": range(plan.design.history + 2),
+            "later": 1,
+        }
+        super().__init__(
+            {name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m, step, rom = Module(), self.step, self._program
@@ -89,13 +99,19 @@ class Sequencer(wiring.Component):
         load = Signal()
         fetched = self._plan.target.bare_rom(m, "instructions", rom.layout, rom.words, counter, fetch)
         with m.If(fetch):
-            m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(fetched)]
+            m.d.sync += [
+                counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)),
+                following.eq(fetched),
+            ]
 
         running = Signal()
         reads = Signal()
         left = Signal(following.left.shape(), reset_less=True)  # a Countdown's value
         current = Signal(rom.layout, reset_less=True)
-        held = {name: Signal.like(step[name], name=name, reset_less=True) for name in ("word", "live", "bank", "slot", "blank")}
+        held = {
+            name: Signal.like(step[name], name=name, reset_less=True)
+            for name in ("word", "live", "bank", "slot", "blank")
+        }
         word, live, bank, slot, blank = held.values()
         final = Signal()  # this is the instruction's last clock
         final_next = Mux(load, following.single, running & ~final & left[-1])
@@ -118,13 +134,19 @@ class Sequencer(wiring.Component):
                 live.eq(self.live.bit_select(following.age, 1)),
                 bank.eq(self.bank ^ following.age ^ following.lag.any()),
                 # Until there are enough samples, a lag reaches back only as far as the first.
-                slot.eq(Mux(following.lag < self.seen, self.slot - following.lag, 0) if self._plan.design.history else self.slot),
+                slot.eq(
+                    Mux(following.lag < self.seen, self.slot - following.lag, 0)
+                    if self._plan.design.history
+                    else self.slot
+                ),
                 blank.eq(following.lag.any() & ~following.from_input & ~self.later),
             ]
         with m.Elif(final):
             m.d.sync += [running.eq(0), reads.eq(0)]
         with m.If(self.restart):
-            m.d.sync += [flag.eq(flag.init) for flag in (counter, priming, load, fetch, running, reads, final)]
+            m.d.sync += [
+                flag.eq(flag.init) for flag in (counter, priming, load, fetch, running, reads, final)
+            ]
         m.d.comb += [
             step.reads.eq(reads),
             step.ends_pass.eq(final & current.ends_pass),

@@ -39,7 +39,10 @@ class _Control:
         """The register that makes the move `found`; the caller fills in the rest."""
         token = Signal(self.fields.token.shape(), name="next_token", reset_less=True)
         m.d.sync += [token.flip.eq(flip), *(token[name].eq(found[name]) for name in ("fold", "lane", "down"))]
-        m.d.comb += [self.fields.token.eq(token), self.fields.token.valid.eq(register(m, valid, "next_valid", reset=True))]
+        m.d.comb += [
+            self.fields.token.eq(token),
+            self.fields.token.valid.eq(register(m, valid, "next_valid", reset=True)),
+        ]
         return token
 
 
@@ -68,21 +71,31 @@ class Recall(_Control):
             burst.goal.eq(-1 if layout.graded else goal),
         ]
         with m.If(burst.valid if design.mode is Mode.ASYNC else 1):
-            m.d.comb += [fields.token[name].eq(getattr(burst, name)) for name in ("valid", "flip", "fold", "lane", "down", "last")]
+            m.d.comb += [
+                fields.token[name].eq(getattr(burst, name))
+                for name in ("valid", "flip", "fold", "lane", "down", "last")
+            ]
             m.d.comb += [fields.token.burst.eq(1), fields.token.init.eq(fresh)]
         m.d.comb += [fields.token.threshold.eq(-1), fields.token.capture.eq(1)]
 
-    def _in_step(self, m: Module, layout: Layout, burst: Burst, start: Value, goal: Any) -> tuple[Value, Value]:
+    def _in_step(
+        self, m: Module, layout: Layout, burst: Burst, start: Value, goal: Any
+    ) -> tuple[Value, Value]:
         """Each round starts at once, and is taken back a clock later if the run turns out to be over."""
         wanted, settled = self.fields.captured.as_value(), self.fields.settled
         previous = Signal(len(wanted), reset_less=True)
         rounds = Signal(range(layout.design.limit + 1), reset_less=True)
         still, cycles = register(m, ~wanted.any(), "still"), register(m, wanted == previous, "cycles")
-        judged, spent = register(m, settled, "judged", reset=True), register(m, rounds == layout.design.limit, "spent")
+        judged, spent = (
+            register(m, settled, "judged", reset=True),
+            register(m, rounds == layout.design.limit, "spent"),
+        )
         over = judged & (still | cycles | spent)
         m.d.comb += burst.cancel.eq(over)
         with m.If(judged):
-            m.d.sync += self.outcome.eq(Mux(still, Outcome.CONVERGED, Mux(cycles, Outcome.TWO_CYCLE, Outcome.LIMIT)))
+            m.d.sync += self.outcome.eq(
+                Mux(still, Outcome.CONVERGED, Mux(cycles, Outcome.TWO_CYCLE, Outcome.LIMIT))
+            )
         with m.If(start):
             m.d.sync += [previous.eq(0), rounds.eq(0)]
         with m.Elif(judged & ~over):
@@ -103,7 +116,10 @@ class Recall(_Control):
         with m.If(settled):
             m.d.sync += height.eq(height + 1)
         with m.If(sweep_ends):
-            m.d.sync += [sweeps.eq(sweeps + 1), self.outcome.eq(Mux(found.flip, Outcome.LIMIT, Outcome.CONVERGED))]
+            m.d.sync += [
+                sweeps.eq(sweeps + 1),
+                self.outcome.eq(Mux(found.flip, Outcome.LIMIT, Outcome.CONVERGED)),
+            ]
         self.done = sweep_ends & (~found.flip | register(m, sweeps == design.limit - 1, "spent"))
         self.answer, self.counts = self.fields.captured.as_value(), self.searched & found.found
         self.next_token(m, (settled & arrived) | (self.searched & ~self.done), self.counts, found)
@@ -115,9 +131,13 @@ class Annealing(_Control):
 
     def __init__(self, m: Module, layout: Layout, images: Any, writes: Any, start: Value, given: Any) -> None:
         design, samples = layout.design, layout.design.mode is Mode.BOLTZMANN
-        m.submodules.noise = noise = Thresholds(layout, images["temperatures"], None if writes is None else writes.temperatures)
+        m.submodules.noise = noise = Thresholds(
+            layout, images["temperatures"], None if writes is None else writes.temperatures
+        )
         cost_bits = design.field_format.bits
-        super().__init__(m, layout, images, writes, signed(cost_bits + 1 if samples else len(noise.threshold) + 1))
+        super().__init__(
+            m, layout, images, writes, signed(cost_bits + 1 if samples else len(noise.threshold) + 1)
+        )
         # Extra replicas make the ring longer than the loop, so each result waits for its turn.
         wait = layout.period - layout.loop_latency
         searched = delay(m, self.searched, wait, "searched", reset=True)
@@ -133,7 +153,10 @@ class Annealing(_Control):
             noise.hold.eq(saturate(given[1], noise.hold.shape())),
             noise.take.eq(launch | (proceeds & ~in_sweep)),
         ]
-        m.d.sync += [token.init.eq(launch), token.tag.eq(Mux(in_sweep, found.tag.as_value(), noise.phase.as_value()))]
+        m.d.sync += [
+            token.init.eq(launch),
+            token.tag.eq(Mux(in_sweep, found.tag.as_value(), noise.phase.as_value())),
+        ]
         if samples:
             self._sample(m, design, noise, token, in_sweep)
         else:
@@ -151,10 +174,14 @@ class Annealing(_Control):
         launching = Signal()
         active = primed | launching
         gap_ends = every(m, "gap", layout.folds, active)
-        m.d.sync += launching.eq(active & ~(gap_ends & every(m, "launched", layout.design.replicas, active & gap_ends)))
+        m.d.sync += launching.eq(
+            active & ~(gap_ends & every(m, "launched", layout.design.replicas, active & gap_ends))
+        )
         return primed | (launching & register(m, gap_ends, "due"))
 
-    def _sample(self, m: Module, design: HopfieldDesign, noise: Thresholds, token: Any, in_sweep: Value) -> None:
+    def _sample(
+        self, m: Module, design: HopfieldDesign, noise: Thresholds, token: Any, in_sweep: Value
+    ) -> None:
         """A demon pays for each flip, and is drawn afresh at the start of each sweep."""
         demon = Signal(max(design.energy_format.bits, len(noise.threshold)) + 1, reset_less=True)
         coins = Signal(32, reset_less=True)
@@ -164,4 +191,6 @@ class Annealing(_Control):
             m.d.sync += demon.eq(demon - self.cost)
         budget = Mux(in_sweep, demon, noise.threshold)
         m.d.sync += [token.threshold.eq(saturate(budget, token.threshold.shape())), token.capture.eq(1)]
-        m.d.comb += self.fields.allowed.eq(Cat(Cat(coins[tap] for tap in taps).xor() for taps in design.coin_taps.tolist()))
+        m.d.comb += self.fields.allowed.eq(
+            Cat(Cat(coins[tap] for tap in taps).xor() for taps in design.coin_taps.tolist())
+        )

@@ -27,7 +27,12 @@ def ring(m: Module, name: str, newest: Value, advance: Value, length: int, targe
     write, read = memory.write_port(), memory.read_port()
     with m.If(advance):
         m.d.sync += read.addr.eq(read.addr + 1)
-    m.d.comb += [write.addr.eq(read.addr + length - 2), write.data.eq(newest), write.en.eq(advance), read.en.eq(advance)]
+    m.d.comb += [
+        write.addr.eq(read.addr + length - 2),
+        write.data.eq(newest),
+        write.en.eq(advance),
+        read.en.eq(advance),
+    ]
     return read.data
 
 
@@ -44,7 +49,9 @@ class Fields(wiring.Component):
     Latency: `layout.fields_latency` + `layout.search_latency`. Throughput: a flip every `folds` clocks.
     """
 
-    def __init__(self, layout: Layout, images: dict[str, Image], threshold: Any, tag: Any, writes: Any = None) -> None:
+    def __init__(
+        self, layout: Layout, images: dict[str, Image], threshold: Any, tag: Any, writes: Any = None
+    ) -> None:
         self._layout, self._images, self._writes = layout, images, writes
         design = layout.design
         self._level_bits, self._field = design.output.format.bits, signed(design.field_format.bits)
@@ -75,7 +82,12 @@ class Fields(wiring.Component):
         at = layout.row_latency + 1
         neurons = self._update(m, words[at - 1 : at + 1], valids[at], address, word)
         at += 1 + layout.graded
-        moves = [self._graded_move(m, neuron, words[at - 1].token.burst) if layout.graded else (neuron.field, neuron.level, 1) for neuron in neurons]
+        moves = [
+            self._graded_move(m, neuron, words[at - 1].token.burst)
+            if layout.graded
+            else (neuron.field, neuron.level, 1)
+            for neuron in neurons
+        ]
         levels = [delay(m, neuron.level, layout.graded) for neuron in neurons]
         self._search(m, moves, levels, words[at - 1 :], valids[at:])
         return m
@@ -99,7 +111,12 @@ class Fields(wiring.Component):
         m.d.sync += [address.eq(address + 1), fold.eq(fold + 1), active.eq(valid | (active & ~final))]
         with m.If(valid):
             m.d.sync += [held.eq(token), address.eq(row), fold.eq(0)]
-        m.d.comb += [word.token.eq(held), word.token.valid.eq(active), word.fold.eq(fold), word.final.eq(final)]
+        m.d.comb += [
+            word.token.eq(held),
+            word.token.valid.eq(active),
+            word.fold.eq(fold),
+            word.final.eq(final),
+        ]
         return word, address
 
     def _table(self, m: Module, name: str, image: Image, shape: Any, enable: Value, address: Value) -> Any:
@@ -112,7 +129,9 @@ class Fields(wiring.Component):
         layout, design, (before, now) = self._layout, self._layout.design, words
         weights = data.ArrayLayout(signed(design.weight_format.bits), layout.lanes)
         writes = None if self._writes is None else self._writes.weights
-        row = layout.target.rom(m, "weights", weights, self._images["weights"].words, address, issued.token.valid, writes)
+        row = layout.target.rom(
+            m, "weights", weights, self._images["weights"].words, address, issued.token.valid, writes
+        )
         fresh = before.token.valid & before.token.init
         start_fields = self._table(m, "fields", self._images["fields"], self._field, fresh, before.fold)
         start_levels = self._table(m, "levels", layout.start_levels, self._level_bits, fresh, before.fold)
@@ -122,8 +141,12 @@ class Fields(wiring.Component):
         stored = ring(m, "ring", Cat(neurons), valid, design.replicas * layout.folds, layout.target)
         subtracts = before.token.flip & before.token.down
         carry, here = register(m, subtracts, "carry"), before.token.flip & (before.fold == before.token.fold)
-        for lane, (new, old) in enumerate(zip(neurons, data.ArrayLayout(neuron, layout.lanes)(stored), strict=True)):
-            change = register(m, Mux(before.token.flip, Mux(before.token.down, ~row[lane], row[lane]), 0), "change")
+        for lane, (new, old) in enumerate(
+            zip(neurons, data.ArrayLayout(neuron, layout.lanes)(stored), strict=True)
+        ):
+            change = register(
+                m, Mux(before.token.flip, Mux(before.token.down, ~row[lane], row[lane]), 0), "change"
+            )
             hit = register(m, here & (before.token.lane == lane), "hit")
             field = Mux(now.token.init, start_fields[lane], old.field)
             level = Mux(now.token.init, start_levels[lane], old.level)
@@ -131,7 +154,9 @@ class Fields(wiring.Component):
                 m.d.sync += [
                     # The carry enters through a spare low bit, so that this is one adder.
                     new.field.eq((Cat(1, field).as_signed() + Cat(carry, change).as_signed()).shift_right(1)),
-                    new.level.eq(Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit),
+                    new.level.eq(
+                        Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit
+                    ),
                 ]
         return neurons
 
@@ -147,7 +172,9 @@ class Fields(wiring.Component):
             register(m, down | (neuron.level != len(rungs)), "free"),
         )
 
-    def _search(self, m: Module, moves: list[Any], levels: list[Value], words: list[Any], valids: list[Value]) -> None:
+    def _search(
+        self, m: Module, moves: list[Any], levels: list[Value], words: list[Any], valids: list[Value]
+    ) -> None:
         """`words[1]` and `valids[0]` go with `moves`; `words[0]` is a clock ahead."""
         layout, design, ahead, word = self._layout, self._layout.design, words[0], words[1]
         token, in_step = ahead.token, design.mode is Mode.SYNC
@@ -159,7 +186,12 @@ class Fields(wiring.Component):
             threshold = word.token.threshold
             # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
             affordable = free & ((pull <= Mux(down, threshold, ~threshold)) == down)
-            flag = 0 if in_step else register(m, ~token.burst & allowed & (past | (here & (token.lane < lane))), "eligible") & affordable
+            flag = (
+                0
+                if in_step
+                else register(m, ~token.burst & allowed & (past | (here & (token.lane < lane))), "eligible")
+                & affordable
+            )
             if not design.stochastic:
                 flag |= register(m, token.burst & here & (token.lane == lane), "flipped")
             flags.append(register(m, flag, "candidate"))

@@ -22,7 +22,9 @@ class BytesToBeats(wiring.Component):
 
     def __init__(self, port: Port) -> None:
         self._port = port
-        super().__init__({"i": In(stream.Signature(8)), "o": Out(stream.Signature(packet(8 * port.beat_bytes)))})
+        super().__init__(
+            {"i": In(stream.Signature(8)), "o": Out(stream.Signature(packet(8 * port.beat_bytes)))}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m, takes, gives = Module(), self.i.valid & self.i.ready, self.o.valid & self.o.ready
@@ -71,7 +73,14 @@ class Bridge(wiring.Component):
     """
 
     def __init__(
-        self, top: str, ports: tuple[Port, Port], loads: bool, identity: bytes, divisor: int, target: Target, flash: FlashReader | None = None
+        self,
+        top: str,
+        ports: tuple[Port, Port],
+        loads: bool,
+        identity: bytes,
+        divisor: int,
+        target: Target,
+        flash: FlashReader | None = None,
     ) -> None:
         self.flash = flash
         self._top, self._ports, self._loads = top, ports, loads
@@ -83,7 +92,10 @@ class Bridge(wiring.Component):
         m.submodules.pipe = pipe = self._pipe
         clear = register(m, pipe.hello | register(m, pipe.hello) | ResetSignal(), "clear")
         gather, scatter = BytesToBeats(self._ports[0]), BeatsToBytes(self._ports[1])
-        m.submodules.gather, m.submodules.scatter = ResetInserter(clear)(gather), ResetInserter(clear)(scatter)
+        m.submodules.gather, m.submodules.scatter = (
+            ResetInserter(clear)(gather),
+            ResetInserter(clear)(scatter),
+        )
         wiring.connect(m, scatter.o, pipe.i)
         for_weights = pipe.channel == Channel.WEIGHTS
         weights_ready = Signal(init=1)

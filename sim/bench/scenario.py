@@ -67,7 +67,9 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
         bench = Bench(dut, archive.load(path, Job), body.__name__)
         try:
             await bench.reset(2)
-            if bench.job.weights.size and not outcomes.exists():  # the first test; memories keep their contents after it
+            if (
+                bench.job.weights.size and not outcomes.exists()
+            ):  # the first test; memories keep their contents after it
                 await bench.core.load(bench.job.weights.tobytes())
             await body(bench)
             await bench.core.idle(bench.job.clocks)
@@ -78,7 +80,10 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
         except Mismatch as error:
             bench.faults.append(str(error))
         with open(outcomes, "a") as file:
-            print(json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}), file=file)
+            print(
+                json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}),
+                file=file,
+            )
         assert not bench.faults, bench.faults[0]
 
     return cocotb.test()(test)

@@ -1,6 +1,5 @@
 """Tests of the stream ports, for every kind of core."""
 
-
 from .. import vectors
 from .scenario import LONG_STALL, Bench, scenario
 
@@ -17,7 +16,9 @@ async def random_stalls(bench: Bench) -> None:
 async def long_stall(bench: Bench) -> None:
     bench.core.watch_output_rules(bench.faults.append)
     stall = bench.job.clocks + LONG_STALL
-    codes = bench.pick(min(stall // bench.build.interval, 2 * bench.build.latency // bench.build.interval + 8) + 2)
+    codes = bench.pick(
+        min(stall // bench.build.interval, 2 * bench.build.latency // bench.build.interval + 8) + 2
+    )
     bench.core.sink.pause = True
     bench.core.send(codes)
     await bench.core.idle(stall)

@@ -11,7 +11,15 @@ from .machine import Machine
 
 
 @numba.njit(cache=True, nogil=True)
-def _stream(step: Any, state: np.ndarray, pins: np.ndarray, beats: np.ndarray, answers: np.ndarray, clocks: np.ndarray, patience: int) -> int:
+def _stream(
+    step: Any,
+    state: np.ndarray,
+    pins: np.ndarray,
+    beats: np.ndarray,
+    answers: np.ndarray,
+    clocks: np.ndarray,
+    patience: int,
+) -> int:
     """`beats` and `answers` are (sample, beat, byte). Returns how many samples came back whole."""
     in_data, in_valid, in_ready, in_last, out_data, out_valid, out_last = pins
     samples, in_beats, in_bytes = beats.shape
@@ -55,15 +63,25 @@ class CompiledCore:
         machine.reset()
 
     @classmethod
-    def from_verilog(cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int) -> "CompiledCore":
+    def from_verilog(
+        cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int
+    ) -> "CompiledCore":
         return cls(Machine({"core.v": verilog}, "read_verilog -nosynthesis core.v", top), ports, patience)
 
     def _run(self, side: str, beats: np.ndarray, answers: np.ndarray) -> None:
         names = [*(f"{side}_axis_t{name}" for name in ("data", "valid", "ready")), "s_axis_tlast"]
         machine, self.clocks = self._machine, np.zeros((len(beats), 2), np.int64)
-        pins = np.array([machine.ports[name] for name in (*names, "m_axis_tdata", "m_axis_tvalid", "m_axis_tlast")])
-        if (done := _stream(machine.step, machine.state, pins, beats.copy(), answers, self.clocks, self._patience)) < len(beats):
-            raise CheckFailed(f"the simulated core hung or broke its framing, after {done} whole packets; build it again")
+        pins = np.array(
+            [machine.ports[name] for name in (*names, "m_axis_tdata", "m_axis_tvalid", "m_axis_tlast")]
+        )
+        if (
+            done := _stream(
+                machine.step, machine.state, pins, beats.copy(), answers, self.clocks, self._patience
+            )
+        ) < len(beats):
+            raise CheckFailed(
+                f"the simulated core hung or broke its framing, after {done} whole packets; build it again"
+            )
 
     def load(self, weights: bytes) -> None:
         self._run("w", np.frombuffer(weights, np.uint8).reshape(1, -1, 1), np.zeros((1, 0, 0), np.uint8))

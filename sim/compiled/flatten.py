@@ -12,10 +12,42 @@ from ..tools import yosys
 WORD = 64
 _BITWISE = ("$not", "$and", "$or", "$xor", "$mux", "$dff")
 _KNOWN = (
-    *(*_BITWISE, "$neg", "$add", "$sub", "$mul", "$shl", "$shr", "$sshr", "$eq", "$ne", "$lt", "$le", "$gt", "$ge"),
-    *("$reduce_and", "$reduce_or", "$reduce_bool", "$reduce_xor", "$logic_not", "$logic_and", "$logic_or", "$lut", "$mem_v2"),
+    *(
+        *_BITWISE,
+        "$neg",
+        "$add",
+        "$sub",
+        "$mul",
+        "$shl",
+        "$shr",
+        "$sshr",
+        "$eq",
+        "$ne",
+        "$lt",
+        "$le",
+        "$gt",
+        "$ge",
+    ),
+    *(
+        "$reduce_and",
+        "$reduce_or",
+        "$reduce_bool",
+        "$reduce_xor",
+        "$logic_not",
+        "$logic_and",
+        "$logic_or",
+        "$lut",
+        "$mem_v2",
+    ),
 )
-_GATES = {"$_NOT_": "$not", "$_AND_": "$and", "$_OR_": "$or", "$_XOR_": "$xor", "$_MUX_": "$mux", "$_DFF_P_": "$dff"}
+_GATES = {
+    "$_NOT_": "$not",
+    "$_AND_": "$and",
+    "$_OR_": "$or",
+    "$_XOR_": "$xor",
+    "$_MUX_": "$mux",
+    "$_DFF_P_": "$dff",
+}
 _REDUCE = (
     "proc -norom; flatten; opt_expr -keepdc; opt_merge; opt_clean; memory_share -nosat -nowiden; memory_collect; async2sync; "
     f"dffunmap; pmuxtree; wreduce -keepdc; techmap t:* {' '.join(f't:{kind} %d' for kind in _KNOWN)}; aigmap t:$_XNOR_; "
@@ -57,9 +89,15 @@ def extend(bits: Bits, width: int, signed: int) -> Bits:
 def _in_words(cell: Cell) -> Iterator[Cell]:
     """Wide vectors compile slowly, so bitwise cells are cut into machine words."""
     width = len(cell.pins.get("Y") or cell.pins["Q"])
-    wide = {name: extend(bits, width, cell.settings.get(f"{name}_SIGNED", 0)) for name, bits in cell.pins.items() if name in ("A", "B", "Y", "D", "Q")}
+    wide = {
+        name: extend(bits, width, cell.settings.get(f"{name}_SIGNED", 0))
+        for name, bits in cell.pins.items()
+        if name in ("A", "B", "Y", "D", "Q")
+    }
     for start in range(0, width, WORD):
-        yield Cell(cell.kind, cell.pins | {name: bits[start : start + WORD] for name, bits in wide.items()}, {})
+        yield Cell(
+            cell.kind, cell.pins | {name: bits[start : start + WORD] for name, bits in wide.items()}, {}
+        )
 
 
 def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
@@ -73,7 +111,9 @@ def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
     for entry in module["cells"].values():
         if entry["type"] != "$scopeinfo":
             pins = {name: _bits(bits) for name, bits in entry["connections"].items()}
-            settings = {name: _number(value) for name, value in entry["parameters"].items() if name != "MEMID"}
+            settings = {
+                name: _number(value) for name, value in entry["parameters"].items() if name != "MEMID"
+            }
             cell = Cell(_GATES.get(entry["type"], entry["type"]), pins, settings)
             cells += _in_words(cell) if cell.kind in _BITWISE else [cell]
     initial = {
@@ -82,5 +122,8 @@ def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
         for net, value in zip(_bits(wire["bits"]), reversed(wire["attributes"].get("init", "")), strict=False)
         if value in "01"
     }
-    inputs, outputs = ({n: _bits(p["bits"]) for n, p in module["ports"].items() if p["direction"] == d} for d in ("input", "output"))
+    inputs, outputs = (
+        {n: _bits(p["bits"]) for n, p in module["ports"].items() if p["direction"] == d}
+        for d in ("input", "output")
+    )
     return Circuit(inputs, outputs, cells, initial)

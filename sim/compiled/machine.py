@@ -40,8 +40,13 @@ def _compile(sources: Mapping[str, bytes], read: str, top: str) -> _Compiled:
         if folder:
             log.info("Compiling the simulator")
             program = compile_circuit(flatten(sources, read, top))
-            code = _target(int(len(program.assembly) <= _MOST_OPTIMISED)).emit_object(llvm.parse_assembly(program.assembly))
-            archive.save(folder / "machine.npz", _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8)))
+            code = _target(int(len(program.assembly) <= _MOST_OPTIMISED)).emit_object(
+                llvm.parse_assembly(program.assembly)
+            )
+            archive.save(
+                folder / "machine.npz",
+                _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8)),
+            )
     return archive.load(cached / "machine.npz", _Compiled, Program)
 
 
@@ -52,13 +57,19 @@ class Machine:
     with no initial value start as `power_up` draws them, or at 0.
     """
 
-    def __init__(self, sources: Mapping[str, bytes], read: str, top: str, power_up: np.random.Generator | None = None) -> None:
+    def __init__(
+        self, sources: Mapping[str, bytes], read: str, top: str, power_up: np.random.Generator | None = None
+    ) -> None:
         compiled = _compile(sources, read, top)
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target(0))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code.tobytes()))
         self._engine.finalize_object()
         self.step = ctypes.CFUNCTYPE(None, ctypes.c_size_t)(self._engine.get_function_address("step"))
-        self.state, self.ports, unknown = compiled.program.state.copy(), dict(compiled.program.ports), compiled.program.unknown
+        self.state, self.ports, unknown = (
+            compiled.program.state.copy(),
+            dict(compiled.program.ports),
+            compiled.program.unknown,
+        )
         if power_up:
             self.state[: len(unknown)] |= unknown & power_up.integers(0, 256, len(unknown), np.uint8)
 

@@ -25,9 +25,14 @@ def peer(path, best, lengths, reads):
     for schedule in ("geometric", "linear"):
         for sweeps in lengths:
             start = time.process_time()
-            found = SimulatedAnnealingSampler().sample(model, num_reads=reads, num_sweeps=sweeps, beta_schedule_type=schedule, seed=1)
+            found = SimulatedAnnealingSampler().sample(
+                model, num_reads=reads, num_sweeps=sweeps, beta_schedule_type=schedule, seed=1
+            )
             seconds = (time.process_time() - start) / reads
-            yield to_solution(seconds, (weights.sum() / 2 - found.record.energy) / 2 >= best), f"{schedule}, {sweeps} sweeps"
+            yield (
+                to_solution(seconds, (weights.sum() / 2 - found.record.energy) / 2 >= best),
+                f"{schedule}, {sweeps} sweeps",
+            )
 
 
 def race(folder, name, best, runs, *settings):
@@ -36,7 +41,10 @@ def race(folder, name, best, runs, *settings):
     # The same seed starts with the same run, so this checks golden's states and cycles against the Verilog.
     assert neuroloom.solve(path, board="ulx3s", runs=1, seed=1, on="rtl")["runs"] == report["runs"][:1]
     used, hits = neuroloom.synth(folder), [run["objective"] >= best for run in report["runs"]]
-    ours, (theirs, setting) = to_solution(report["runs"][0]["cycles"] / used["fmax_mhz"] / 1e6, hits), min(peer(path, best, *settings))
+    ours, (theirs, setting) = (
+        to_solution(report["runs"][0]["cycles"] / used["fmax_mhz"] / 1e6, hits),
+        min(peer(path, best, *settings)),
+    )
     return {
         "problem": name,
         "lanes, replicas": f"{report['engine']['lanes']}, {report['engine']['replicas']}",

@@ -28,5 +28,11 @@ def measure(folder, board):
 
 
 def main(folder):
-    table("Capacity, in patterns per neuron", ({"neurons": n} | {rule: capacity(rule, n) for rule in RULES} for n in (100, 200)))
-    table("Digit memory", (measure(folder, board) for board in ("icebreaker", "tangnano9k", "tangnano20k", "ulx3s")))
+    table(
+        "Capacity, in patterns per neuron",
+        ({"neurons": n} | {rule: capacity(rule, n) for rule in RULES} for n in (100, 200)),
+    )
+    table(
+        "Digit memory",
+        (measure(folder, board) for board in ("icebreaker", "tangnano9k", "tangnano20k", "ulx3s")),
+    )

@@ -34,8 +34,13 @@ def against_plain():
         calibration, unseen = np.split(rows, [len(rows) * 2 // 3])
         row = {"network": name}
         for bits in (4, 6, 8):
-            errors = [relative_error(way(network, calibration, unseen, bits), network(unseen)) for way in (ours, plain_rounding)]
-            row[f"{bits} bits: ours / plain"] = f"{errors[0]:.3g} / {errors[1]:.3g} = {errors[0] / errors[1]:.2f}"
+            errors = [
+                relative_error(way(network, calibration, unseen, bits), network(unseen))
+                for way in (ours, plain_rounding)
+            ]
+            row[f"{bits} bits: ours / plain"] = (
+                f"{errors[0]:.3g} / {errors[1]:.3g} = {errors[0] / errors[1]:.2f}"
+            )
         yield row
 
 
@@ -48,7 +53,9 @@ def hls4ml_default(network, rows, folder):
         model.add(keras.layers.Dense(layer.size, layer.reduction or layer.function.kind))
         model.layers[-1].set_weights([layer.weights.T, layer.bias])
     config = hls4ml.utils.config_from_keras_model(model)
-    converted = hls4ml.converters.convert_from_keras_model(model, hls_config=config, output_dir=str(folder), backend="Vitis")
+    converted = hls4ml.converters.convert_from_keras_model(
+        model, hls_config=config, output_dir=str(folder), backend="Vitis"
+    )
     converted.compile()
     return converted.predict(np.ascontiguousarray(rows))
 
@@ -57,10 +64,18 @@ def against_hls4ml(folder):
     rows = case("jet")[1]
     for output in ("scores", "values"):
         network = neuroloom.load_model(real("models/three_layer_keras.onnx")).with_output(output)
-        results = {"neuroloom": ours(network, rows[:2000], rows[2000:], 16), "hls4ml": hls4ml_default(network, rows[2000:], folder / output)}
+        results = {
+            "neuroloom": ours(network, rows[:2000], rows[2000:], 16),
+            "hls4ml": hls4ml_default(network, rows[2000:], folder / output),
+        }
         for tool, outputs in results.items():
             exact = network(rows[2000:])
-            yield {"output": output, "tool": tool, "error": relative_error(outputs, exact), "largest miss": float(np.abs(outputs - exact).max())}
+            yield {
+                "output": output,
+                "tool": tool,
+                "error": relative_error(outputs, exact),
+                "largest miss": float(np.abs(outputs - exact).max()),
+            }
 
 
 def main(folder):

@@ -29,19 +29,49 @@ def against_peer(folder):
         samples = read_samples(path, target, columns)
         x, y = samples.rows, samples.targets[:, 0].astype(float)
         test = split(np.arange(len(x)), in_time, np.random.default_rng(0))[2]
-        peer = TransformedTargetRegressor(make_pipeline(StandardScaler(), MLPRegressor(random_state=0)), transformer=StandardScaler())
+        peer = TransformedTargetRegressor(
+            make_pipeline(StandardScaler(), MLPRegressor(random_state=0)), transformer=StandardScaler()
+        )
         theirs = rmse(peer.fit(np.delete(x, test, axis=0), np.delete(y, test)).predict(x[test]), y[test])
         for kind in ("mlp", "rbf"):
-            cost = command("train", kind, path, "--target", target, "--inputs", inputs, "--task", "regress", "-o", folder / "m.npz")
+            cost = command(
+                "train",
+                kind,
+                path,
+                "--target",
+                target,
+                "--inputs",
+                inputs,
+                "--task",
+                "regress",
+                "-o",
+                folder / "m.npz",
+            )
             report = neuroloom.build(folder / "m.npz", path, folder / "out", target=target)
-            ours, fixed = (rmse(neuroloom.run(folder / "out", x[test], on=on).outputs, y[test]) for on in ("float", "golden"))
+            ours, fixed = (
+                rmse(neuroloom.run(folder / "out", x[test], on=on).outputs, y[test])
+                for on in ("float", "golden")
+            )
             bits = max(layer["weight_bits"] for layer in report["layers"])
-            yield {"data": name, "kind": kind, "RMSE": ours, "peer": theirs, "ratio": ours / theirs, "fixed point": fixed, "weight bits": bits} | cost
+            yield {
+                "data": name,
+                "kind": kind,
+                "RMSE": ours,
+                "peer": theirs,
+                "ratio": ours / theirs,
+                "fixed point": fixed,
+                "weight bits": bits,
+            } | cost
 
 
 def soft_sensors():
     path = real("data/Debutanizer_Column_Data.txt")
-    for kind, settings in (("mlp", {"time_series": True}), ("adaline", {"lags": 20}), ("mlp", {"lags": (4, 8, 12, 16, 20), "hidden": 4}), ("elman", {})):
+    for kind, settings in (
+        ("mlp", {"time_series": True}),
+        ("adaline", {"lags": 20}),
+        ("mlp", {"lags": (4, 8, 12, 16, 20), "hidden": 4}),
+        ("elman", {}),
+    ):
         score = neuroloom.train(kind, path, target="y", **settings).score
         yield {"kind": kind, "settings": settings or "", "RMSE": score["rmse"], "R²": score["score"]}
 

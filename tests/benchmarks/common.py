@@ -27,7 +27,10 @@ def case(name):
     if name == "digits":
         model, rows, _ = train_digits()
     elif name == "gesture":
-        model, rows = real("models/keypoint_classifier.hdf5"), np.loadtxt(real("data/keypoint.csv"), delimiter=",")[:, 1:]
+        model, rows = (
+            real("models/keypoint_classifier.hdf5"),
+            np.loadtxt(real("data/keypoint.csv"), delimiter=",")[:, 1:],
+        )
     elif name == "jet":
         model, rows = real("models/three_layer_keras.onnx"), rng.normal(size=(4000, 16))
     elif name == "sigmoid":
@@ -43,7 +46,10 @@ def table(title, rows):
     for index, row in enumerate(rows):
         if not index:
             print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
-        print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row.values())} |", flush=True)
+        print(
+            f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row.values())} |",
+            flush=True,
+        )
 
 
 def simulated_cycles(folder):
@@ -62,5 +68,13 @@ _METER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=T
 def command(*arguments):
     """Seconds and peak megabytes of one neuroloom command."""
     start, program = time.perf_counter(), Path(sys.executable).with_name("neuroloom")
-    done = subprocess.run([sys.executable, "-c", _METER, program, *map(str, arguments)], capture_output=True, text=True, check=True)
-    return {"seconds": time.perf_counter() - start, "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10)}
+    done = subprocess.run(
+        [sys.executable, "-c", _METER, program, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return {
+        "seconds": time.perf_counter() - start,
+        "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10),
+    }

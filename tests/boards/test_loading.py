@@ -26,12 +26,22 @@ def golden(folder, rows):
 @pytest.mark.parametrize("activations", [("relu", "softmax"), ("sigmoid", "linear")])
 def test_new_weights_run_on_the_old_hardware(tmp_path, rows, activations):
     for seed in (0, 1):
-        neuroloom.build(small_network(activations=activations, seed=seed), rows * (1 + seed), tmp_path / str(seed), bits=8, lanes=4, reloadable=True)
+        neuroloom.build(
+            small_network(activations=activations, seed=seed),
+            rows * (1 + seed),
+            tmp_path / str(seed),
+            bits=8,
+            lanes=4,
+            reloadable=True,
+        )
     old, new = Directory(tmp_path / "0"), Directory(tmp_path / "1")
     assert old.verilog != new.verilog and old.identity() == new.identity()
     with virtual_board(old.verilog, lambda divisor: bridge_of(old, PORTABLE, divisor)) as device:
         for folder in (new, old):
-            assert np.array_equal(neuroloom.run(folder.path, rows[:20], on="board", port=device).outputs, golden(folder.path, rows[:20]))
+            assert np.array_equal(
+                neuroloom.run(folder.path, rows[:20], on="board", port=device).outputs,
+                golden(folder.path, rows[:20]),
+            )
     assert neuroloom.verify(new.path, rows=4)["passed"]
 
 
@@ -57,9 +67,18 @@ class WithFlash(wiring.Component):
 
     def elaborate(self, platform):
         m, pins = Module(), self.bridge.flash
-        m.submodules.bridge, m.submodules.memory = self.bridge, (memory := Memory(shape=8, depth=len(self.content), init=self.content))
+        m.submodules.bridge, m.submodules.memory = (
+            self.bridge,
+            (memory := Memory(shape=8, depth=len(self.content), init=self.content)),
+        )
         m.d.comb += [self.bridge.rx.eq(self.rx), self.tx.eq(self.bridge.tx)]
-        was_high, awake, heard, count, read = Signal(), Signal(), Signal(32), Signal(24), memory.read_port(domain="comb")
+        was_high, awake, heard, count, read = (
+            Signal(),
+            Signal(),
+            Signal(32),
+            Signal(24),
+            memory.read_port(domain="comb"),
+        )
         m.d.sync += was_high.eq(pins.clock)
         with m.If(~pins.select):
             m.d.sync += [count.eq(0), awake.eq(awake | ((count == 8) & (heard[:8] == 0xAB)))]
@@ -69,7 +88,9 @@ class WithFlash(wiring.Component):
                 m.d.sync += heard.eq(Cat(pins.to_flash, heard))
         m.d.comb += read.addr.eq((count - 32) >> 3)
         with m.If(~pins.clock):  # data changes while the clock is low
-            m.d.sync += pins.from_flash.eq(awake & (heard == (3 << 24 | FLASH_OFFSET)) & read.data.bit_select(~count[:3], 1))
+            m.d.sync += pins.from_flash.eq(
+                awake & (heard == (3 << 24 | FLASH_OFFSET)) & read.data.bit_select(~count[:3], 1)
+            )
         return m
 
 

@@ -36,28 +36,59 @@ def run(*command, **options):
 def test_cores_pass_lint_and_coexist(tmp_path, rows):
     network = small_network((6, 8, 5, 3), ("relu", "tanh", "softmax"))
     neuroloom.build(network, rows, tmp_path / "a", board="icebreaker", bits=8, name="a")
-    neuroloom.build(network, rows, tmp_path / "b", board="icebreaker", bits=12, name="b", reloadable=True, output="class")
-    neuroloom.build(neuroloom.train("hopfield", np.eye(9)[:2]).model, None, tmp_path / "c", bits=4, lanes=3, name="c")
+    neuroloom.build(
+        network, rows, tmp_path / "b", board="icebreaker", bits=12, name="b", reloadable=True, output="class"
+    )
+    neuroloom.build(
+        neuroloom.train("hopfield", np.eye(9)[:2]).model, None, tmp_path / "c", bits=4, lanes=3, name="c"
+    )
     neuroloom.solve(np.eye(5) - 1, tmp_path / "annealer", runs=1)
     for top in ("a", "b", "c", "annealer"):
         run("verilator", "--lint-only", "-Wall", f"{top}.vlt", f"{top}.v", cwd=tmp_path / top)
     run("iverilog", "-g2005", "-o", "all", "a/a.v", "b/b.v", "c/c.v", cwd=tmp_path)
     fusesoc = Path(sys.executable).with_name("fusesoc")
-    run(fusesoc, "--cores-root", "a", "run", "--target", "lint", "neuroloom:generated:a", cwd=tmp_path, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)})
+    run(
+        fusesoc,
+        "--cores-root",
+        "a",
+        "run",
+        "--target",
+        "lint",
+        "neuroloom:generated:a",
+        cwd=tmp_path,
+        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
+    )
 
 
 def test_the_c_header_codes_as_python_does(built, rows):
     design, rows = Directory(built).build.design, np.vstack([rows[:20], rows[:5] * 100])
-    calls = "".join(f'printf("%lld\\n", (long long)tiny_encode({k % 6}, {value!r}));' for k, value in enumerate(rows.ravel().tolist()))
-    (built / "main.c").write_text(f'#include <stdio.h>\n#include "tiny.h"\nint main(void) {{ {calls} printf("%.17g", tiny_decode(TINY_OUTPUT_COUNT - 1, 77)); }}')
+    calls = "".join(
+        f'printf("%lld\\n", (long long)tiny_encode({k % 6}, {value!r}));'
+        for k, value in enumerate(rows.ravel().tolist())
+    )
+    (built / "main.c").write_text(
+        f'#include <stdio.h>\n#include "tiny.h"\nint main(void) {{ {calls} printf("%.17g", tiny_decode(TINY_OUTPUT_COUNT - 1, 77)); }}'
+    )
     run("cc", "-std=c99", "-Wall", "-Werror", "main.c", "-o", "main", cwd=built)
     *codes, value = map(float, run(built / "main").split())
-    assert codes == design.input.encode(rows).ravel().tolist() and value == design.output.decode(np.array(77))[-1]
+    assert (
+        codes == design.input.encode(rows).ravel().tolist()
+        and value == design.output.decode(np.array(77))[-1]
+    )
 
 
 def test_xilinx_gets_dsp48_and_block_ram(tmp_path):
-    neuroloom.build(small_network((60, 40, 3), ("relu", "linear")), np.random.default_rng(0).normal(size=(99, 60)), tmp_path, bits=10, lanes=2)
-    yosys("read_verilog network.v; synth_xilinx -flatten -top network; tee -q -o cells.json stat -json", tmp_path)
+    neuroloom.build(
+        small_network((60, 40, 3), ("relu", "linear")),
+        np.random.default_rng(0).normal(size=(99, 60)),
+        tmp_path,
+        bits=10,
+        lanes=2,
+    )
+    yosys(
+        "read_verilog network.v; synth_xilinx -flatten -top network; tee -q -o cells.json stat -json",
+        tmp_path,
+    )
     cells = json.loads((tmp_path / "cells.json").read_text())["design"]["num_cells_by_type"]
     assert cells["DSP48E1"] == 2 and any(cell.startswith("RAMB") for cell in cells)
 
@@ -78,18 +109,33 @@ def test_a_users_platform_with_tools_from_the_path_then_flash(tmp_path, rows, mo
     assert entry["dsp"] == 0 and entry["fmax_mhz"] >= entry["clock_mhz"]
     calls = (tmp_path / "calls").read_text()
     assert "nextpnr-ice40 --hx8k" in calls and "icepack" in calls
-    assert neuroloom.synth(out, native=True) == entry and (tmp_path / "calls").read_text() == calls  # from the cache
+    assert (
+        neuroloom.synth(out, native=True) == entry and (tmp_path / "calls").read_text() == calls
+    )  # from the cache
     neuroloom.flash(out)
-    assert (tmp_path / "calls").read_text().endswith(f"openFPGALoader --board mine --write-flash {out / 'network.bin'}\n")
+    assert (
+        (tmp_path / "calls")
+        .read_text()
+        .endswith(f"openFPGALoader --board mine --write-flash {out / 'network.bin'}\n")
+    )
 
     # A part on which nothing runs faster than 31 MHz.
-    monkeypatch.setattr(bitstream, "_route", lambda netlist, folder, clock, seed, native, route=bitstream._route: min(route(netlist, folder, clock, seed, native), 31))
+    monkeypatch.setattr(
+        bitstream,
+        "_route",
+        lambda netlist, folder, clock, seed, native, route=bitstream._route: min(
+            route(netlist, folder, clock, seed, native), 31
+        ),
+    )
     with pytest.raises(CheckFailed, match="reaches 31.0 MHz, not 48"):
         neuroloom.synth(out, clock=48)
     assert 25 <= neuroloom.synth(out)["clock_mhz"] <= 31
 
 
-@pytest.mark.parametrize(("text", "message"), [("1 / 0", "ZeroDivisionError"), ("", "it has 0"), (PLATFORM.replace("HX8K", "LP384"), "iCE40LP384")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("1 / 0", "ZeroDivisionError"), ("", "it has 0"), (PLATFORM.replace("HX8K", "LP384"), "iCE40LP384")],
+)
 def test_bad_platform_files(tmp_path, rows, text, message):
     (tmp_path / "mine.py").write_text(text)
     with pytest.raises(InputError, match=message):

@@ -23,7 +23,9 @@ def test_report_follows_the_interface_and_the_folder_can_move(tmp_path, digits):
     moved = shutil.move(tmp_path / "a", tmp_path / "b c")
     assert report["top"] == "digits" and report["verilog"] == ["digits.v"]
     assert json.loads((moved / "report.json").read_text())["cycles"] == report["cycles"]
-    assert {"count", "per_beat", "lane_bits", "signed", "min_code", "max_code", "scale", "offset"} <= set(report["output"])
+    assert {"count", "per_beat", "lane_bits", "signed", "min_code", "max_code", "scale", "offset"} <= set(
+        report["output"]
+    )
     accuracy = report["accuracy"]
     assert accuracy["error"] <= 0.01 and accuracy["agreement"] > 0.99 and accuracy["fixed_score"] > 0.94
     outputs = {on: neuroloom.run(moved, rows, on=on).outputs for on in ("float", "golden", "rtl")}
@@ -71,7 +73,9 @@ def test_awkward_names_give_legal_verilog(tmp_path, name):
     table.to_csv(tmp_path / "data.csv", index=False)
     report = neuroloom.build(tmp_path / f"{name}.npz", tmp_path / "data.csv", tmp_path / "out", bits=6)
     assert list(report["input"]["names"]) == AWKWARD
-    subprocess.run(["iverilog", "-g2012", "-s", report["top"], *report["verilog"]], cwd=tmp_path / "out", check=True)
+    subprocess.run(
+        ["iverilog", "-g2012", "-s", report["top"], *report["verilog"]], cwd=tmp_path / "out", check=True
+    )
     with pytest.raises(InputError, match="cannot name a Verilog module"):
         neuroloom.build(network, table, tmp_path / "out", name=name)
 
@@ -113,7 +117,9 @@ def test_a_newer_format_is_refused(built, monkeypatch):
         _ = Directory(built).build
 
 
-@pytest.mark.parametrize("name", ["KERAS_3layer.json", "attitude_matlab.onnx", "keras_linear_131_sigmoid.keras"])
+@pytest.mark.parametrize(
+    "name", ["KERAS_3layer.json", "attitude_matlab.onnx", "keras_linear_131_sigmoid.keras"]
+)
 def test_real_models_meet_the_tolerance_on_fresh_rows(inputs, tmp_path, name):
     """No real inputs are at hand for these, so they get N(0, 1)."""
     network = neuroloom.load_model(inputs / "models" / name)

@@ -34,7 +34,9 @@ def test_tours_match_brute_force(seed):
     tours = np.array([(0, *rest) for rest in itertools.permutations(range(1, 8))])
     solution = neuroloom.solve(distances, kind="tsp")["solution"]
     assert sorted(solution["tour"]) == list(range(8))
-    assert solution["objective"] == pytest.approx(distances[tours, np.roll(tours, 1, axis=1)].sum(axis=1).min(), rel=1e-3)
+    assert solution["objective"] == pytest.approx(
+        distances[tours, np.roll(tours, 1, axis=1)].sum(axis=1).min(), rel=1e-3
+    )
 
 
 def test_an_invalid_tour_is_never_the_answer():
@@ -44,7 +46,16 @@ def test_an_invalid_tour_is_never_the_answer():
 
 def test_rtl_and_board_give_golden_runs_and_the_folder_verifies(tmp_path):
     matrix = np.triu(np.random.default_rng(0).normal(size=(30, 30)))
-    options = {"runs": 6, "seed": 4, "steps": 32, "lanes": 4, "replicas": 2, "bits": 5, "reloadable": True, "kind": "ising"}
+    options = {
+        "runs": 6,
+        "seed": 4,
+        "steps": 32,
+        "lanes": 4,
+        "replicas": 2,
+        "bits": 5,
+        "reloadable": True,
+        "kind": "ising",
+    }
     golden = neuroloom.solve(matrix, **options)
     assert len({run["objective"] for run in golden["runs"]}) > 1
     for on, port in (("rtl", None), ("board", "sim")):
@@ -59,7 +70,9 @@ def test_rtl_and_board_give_golden_runs_and_the_folder_verifies(tmp_path):
 def test_dimod_sampler(vartype):
     model = dimod.generators.gnp_random_bqm(list("abcdefghij"), 0.6, vartype, random_state=1)
     found = HopfieldSampler().sample(model, num_reads=4)
-    assert len(found) == 4 and found.first.energy == pytest.approx(dimod.ExactSolver().sample(model).first.energy)
+    assert len(found) == 4 and found.first.energy == pytest.approx(
+        dimod.ExactSolver().sample(model).first.energy
+    )
 
 
 def read(tmp_path, name, text):
@@ -91,7 +104,12 @@ def test_edge_lists(tmp_path, name, text, kind, matrix):
     ],
 )
 def test_tsplib(tmp_path, body):
-    assert read(tmp_path, "s.txt", SQUARE + body).matrix.tolist() == [[0, 3, 5, 4], [3, 0, 4, 5], [5, 4, 0, 3], [4, 5, 3, 0]]
+    assert read(tmp_path, "s.txt", SQUARE + body).matrix.tolist() == [
+        [0, 3, 5, 4],
+        [3, 0, 4, 5],
+        [5, 4, 0, 3],
+        [4, 5, 3, 0],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +140,13 @@ def test_asymmetric_and_oversized_problems():
 
 @pytest.mark.parametrize(
     ("name", "best"),
-    [("g05_60.0", 536), ("g05_100.0", 1430), ("pm1s_80.0", 79), ("bqp50-1.sparse", -2098), ("burma14.tsp", 3323)],
+    [
+        ("g05_60.0", 536),
+        ("g05_100.0", 1430),
+        ("pm1s_80.0", 79),
+        ("bqp50-1.sparse", -2098),
+        ("burma14.tsp", 3323),
+    ],
 )
 def test_proven_optima_with_default_settings(inputs, name, best):
     assert neuroloom.solve(inputs / "problems" / name)["solution"]["objective"] == best
@@ -130,4 +154,6 @@ def test_proven_optima_with_default_settings(inputs, name, best):
 
 @pytest.mark.parametrize(("name", "best"), [("G11", 564), ("G14", 3064), ("G22", 13359)])
 def test_large_graphs_come_within_one_percent(inputs, name, best):
-    assert neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best
+    assert (
+        neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best
+    )

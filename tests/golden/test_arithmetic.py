@@ -25,7 +25,10 @@ MODES = {
 @given(st.integers(2, 20), st.booleans(), st.integers(-4, 12), st.sampled_from(Rounding), st.integers(0, 999))
 def test_rounding_and_saturation_match_apytypes(bits, signed, shift, rounding, seed):
     fmt = Format(bits, signed)
-    codes = np.append(np.random.default_rng(seed).integers(-(1 << 24), 1 << 24, 100), np.arange(-70, 70) << max(shift - 2, 0))
+    codes = np.append(
+        np.random.default_rng(seed).integers(-(1 << 24), 1 << 24, 100),
+        np.arange(-70, 70) << max(shift - 2, 0),
+    )
     values = codes / 2.0**shift
     exact = APyFixedArray.from_float(values, int_bits=32, frac_bits=16)
     cast = exact.cast(fmt.signed_bits, 0, quantization=MODES[rounding], overflow=OverflowMode.SAT).to_numpy()
@@ -54,7 +57,9 @@ def by_hand(design, codes, earlier):
     """The definition of a design, a scalar at a time in exact fractions. `earlier` has past samples' values."""
 
     def transfer(unit, value):
-        rounded = {"floor": value // 1, "half-up": (value + Fraction(1, 2)) // 1, "half-even": round(value)}[unit.rounding]
+        rounded = {"floor": value // 1, "half-up": (value + Fraction(1, 2)) // 1, "half-even": round(value)}[
+            unit.rounding
+        ]
         code, table = min(max(rounded, unit.low), unit.high), unit.table
         if table is None:
             return code
@@ -70,12 +75,23 @@ def by_hand(design, codes, earlier):
                 x += [0] * design.size(source) if source else codes
             else:
                 x += (earlier[max(len(earlier) - lag, 0)] if lag else values)[source]
-        sums = [sum(w * v for w, v in zip(row, x, strict=True)) * int(gain) for row, gain in zip(layer.weights.tolist(), layer.gains, strict=True)]
-        y = [transfer(layer.transfer, (s + int(b)) / Fraction(2) ** int(k)) for s, b, k in zip(sums, layer.bias, layer.shift, strict=True)]
+        sums = [
+            sum(w * v for w, v in zip(row, x, strict=True)) * int(gain)
+            for row, gain in zip(layer.weights.tolist(), layer.gains, strict=True)
+        ]
+        y = [
+            transfer(layer.transfer, (s + int(b)) / Fraction(2) ** int(k))
+            for s, b, k in zip(sums, layer.bias, layer.shift, strict=True)
+        ]
         if isinstance(layer.reduction, Softmax):
-            powers, full = [transfer(layer.reduction.exponential, max(y) - score) for score in y], 2**layer.reduction.bits
+            powers, full = (
+                [transfer(layer.reduction.exponential, max(y) - score) for score in y],
+                2**layer.reduction.bits,
+            )
             shares = [power * full // (sum(powers) + 1) for power in powers]
-            y = [share + (score == max(y) and 2 * share < full) for share, score in zip(shares, y, strict=True)]
+            y = [
+                share + (score == max(y) and 2 * share < full) for share, score in zip(shares, y, strict=True)
+            ]
         values.append([y.index(max(y))] if isinstance(layer.reduction, Winner) else y)
     earlier.append(values)
     return [value for head in design.heads for value in values[head]]

@@ -70,7 +70,9 @@ def test_qonnx_with_batch_norm_and_bipolar_weights(tmp_path):
     g, domain = Graph((1, 6), opset=13), {"domain": "qonnx.custom_op.general"}
 
     def quant(x, scale, bits, signed=1, narrow=0):
-        return g("Quant", x, scale, 0.0, float(bits), signed=signed, narrow=narrow, rounding_mode="ROUND", **domain)
+        return g(
+            "Quant", x, scale, 0.0, float(bits), signed=signed, narrow=narrow, rounding_mode="ROUND", **domain
+        )
 
     x = g("MatMul", quant("x", 0.125, 5), quant(g.random(6, 8), g.random(1, 8) ** 2 / 4 + 0.2, 3, narrow=1))
     x = g("BatchNormalization", x, g.random(8), g.random(8), g.random(8), g.random(8) ** 2 + 1)
@@ -121,17 +123,28 @@ def assert_matches_tflite(path, rows, folder):
 
 def test_qkeras_and_tflite(tmp_path):
     """TensorFlow runs in a process of its own, since it does not share one well with other runtimes."""
-    real = [f"{os.environ['NEUROLOOM_INPUTS']}/models/qkeras-v3_3layer.keras"] if os.environ.get("NEUROLOOM_INPUTS") else []
-    done = subprocess.run([sys.executable, "-c", _KERAS_SCRIPT, tmp_path, *real], capture_output=True, text=True)
+    real = (
+        [f"{os.environ['NEUROLOOM_INPUTS']}/models/qkeras-v3_3layer.keras"]
+        if os.environ.get("NEUROLOOM_INPUTS")
+        else []
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", _KERAS_SCRIPT, tmp_path, *real], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-2000:]
     given = np.load(tmp_path / "outputs.npz")
     rows = given["rows"]
-    for name, path, weight_bits in [("made", tmp_path / "made.keras", [4, 2, 1]), *(("real", path, [6] * 4) for path in real)]:
+    for name, path, weight_bits in [
+        ("made", tmp_path / "made.keras", [4, 2, 1]),
+        *(("real", path, [6] * 4) for path in real),
+    ]:
         report, floats, golden = build_and_run(path, rows, tmp_path / name)
         assert [layer["weight_bits"] for layer in report["layers"]] == weight_bits
         np.testing.assert_allclose(floats, given[name], atol=1e-5)
         assert relative_error(golden, given[name]) <= 0.01
-    np.testing.assert_allclose(neuroloom.load_model(tmp_path / "float.tflite")(rows), given["plain"], atol=1e-5)
+    np.testing.assert_allclose(
+        neuroloom.load_model(tmp_path / "float.tflite")(rows), given["plain"], atol=1e-5
+    )
     assert_matches_tflite(tmp_path / "int8.tflite", rows, tmp_path / "lite")
 
 
@@ -147,4 +160,6 @@ def test_real_qonnx(inputs, tmp_path, name, bits):
 
 
 def test_real_tflite(inputs, tmp_path):
-    assert_matches_tflite(inputs / "models/ad01_int8.tflite", np.load(inputs / "data/ad01_windows.npy"), tmp_path)
+    assert_matches_tflite(
+        inputs / "models/ad01_int8.tflite", np.load(inputs / "data/ad01_windows.npy"), tmp_path
+    )

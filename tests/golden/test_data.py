@@ -46,7 +46,9 @@ def test_files_as_people_save_them(tmp_path, text):
     assert samples.columns.names == ("a b", "c")
 
 
-@pytest.mark.parametrize("text", ["1.5,2\n-3.25,40\n5,.6\n", "0,1\n1.5,2\n-3.25,40\n5,.6\n", "  1.5\t 2\n -3.25  40 \n5 0.6\n"])
+@pytest.mark.parametrize(
+    "text", ["1.5,2\n-3.25,40\n5,.6\n", "0,1\n1.5,2\n-3.25,40\n5,.6\n", "  1.5\t 2\n -3.25  40 \n5 0.6\n"]
+)
 def test_without_names(tmp_path, text):
     assert read(tmp_path, text).rows.tolist() == ROWS
 
@@ -84,7 +86,9 @@ def test_refusals_name_the_cause(tmp_path, text, message):
 def test_columns_are_found_again_by_name_or_position(tmp_path):
     columns = read(tmp_path, CLEAN, "label").columns
     assert columns.locate(open_sheet(pd.DataFrame({"extra": [0], "c": [1], "a b": [2]}))) == [2, 1]
-    assert columns.locate(open_sheet(np.zeros((1, 2)))) == columns.locate(open_sheet(np.zeros((1, 3)))) == [0, 1]
+    assert (
+        columns.locate(open_sheet(np.zeros((1, 2)))) == columns.locate(open_sheet(np.zeros((1, 3)))) == [0, 1]
+    )
     with pytest.raises(InputError, match="lacks the input columns a b"):
         columns.locate(open_sheet(pd.DataFrame({"c": [1], "d": [2]})))
     with pytest.raises(InputError, match="5 numeric columns and the design takes 2"):

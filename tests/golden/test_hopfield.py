@@ -26,7 +26,9 @@ def test_energy_falls_at_every_flip_down_to_a_minimum(seed, mode):
     states, result = dynamics.trajectory(design, start), dynamics.run(design, start[None])
     assert (np.diff(dynamics.energy(design, states)) < 0).all()
     assert result.outcomes == Outcome.CONVERGED and np.array_equal(result.states[0], states[-1])
-    neighbours = np.clip(states[-1] + np.vstack([np.eye(12, dtype=int), -np.eye(12, dtype=int)]), 0, design.top)
+    neighbours = np.clip(
+        states[-1] + np.vstack([np.eye(12, dtype=int), -np.eye(12, dtype=int)]), 0, design.top
+    )
     assert dynamics.energy(design, neighbours).min() >= result.energies[0]
 
 
@@ -34,7 +36,9 @@ def test_energy_falls_at_every_flip_down_to_a_minimum(seed, mode):
 def test_a_small_network_samples_the_boltzmann_distribution(temperature):
     """The last neuron is free, which a plain sweep would flip every time."""
     weights = np.array([[0, 4, -3, 1, 0], [4, 0, 2, -5, 0], [-3, 2, 0, 3, 0], [1, -5, 3, 0, 0], [0] * 5])
-    design = HopfieldDesign(weights, np.array([-1, 2, -2, 1, 0]), Mode.BOLTZMANN, temperatures=np.array([200, 16 * temperature]))
+    design = HopfieldDesign(
+        weights, np.array([-1, 2, -2, 1, 0]), Mode.BOLTZMANN, temperatures=np.array([200, 16 * temperature])
+    )
     states = np.array(list(itertools.product((0, 1), repeat=5)))
     law = np.exp((np.einsum("si,ij,sj->s", states, weights, states) / 2 + states @ design.bias) / temperature)
     samples = dynamics.run(design, np.column_stack([np.arange(20_000), np.full(20_000, 60)])).states

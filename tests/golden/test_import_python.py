@@ -33,14 +33,20 @@ def test_pipelines(step, labels):
     model = make_pipeline(step, MLPClassifier(activation="tanh", **SMALL)).fit(X, labels)
     network, rows = load_model(model), X * 1.3
     np.testing.assert_allclose(network(rows), model.predict_proba(rows), atol=1e-9)
-    assert np.array_equal(np.array(network.classes)[network.with_output("class")(rows)[:, 0].astype(int)], model.predict(rows).astype(str))
+    assert np.array_equal(
+        np.array(network.classes)[network.with_output("class")(rows)[:, 0].astype(int)],
+        model.predict(rows).astype(str),
+    )
 
 
 @pytest.mark.parametrize(
     ("estimator", "method"),
     [
         (MLPRegressor(activation="logistic", **SMALL), "predict"),
-        (TransformedTargetRegressor(MLPRegressor(**SMALL), transformer=preprocessing.StandardScaler()), "predict"),
+        (
+            TransformedTargetRegressor(MLPRegressor(**SMALL), transformer=preprocessing.StandardScaler()),
+            "predict",
+        ),
         (linear_model.Ridge(), "predict"),
         (linear_model.LogisticRegression(), "predict_proba"),
         (linear_model.Perceptron(), "decision_function"),

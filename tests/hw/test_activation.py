@@ -35,12 +35,22 @@ def test_every_input_code(function, bits):
     assert (slopes >= 0).all()
 
 
-@given(st.sampled_from(FUNCTIONS), st.integers(3, 18), st.integers(0, 14), st.integers(3, 16), st.integers(0, 3), st.booleans())
+@given(
+    st.sampled_from(FUNCTIONS),
+    st.integers(3, 18),
+    st.integers(0, 14),
+    st.integers(3, 16),
+    st.integers(0, 3),
+    st.booleans(),
+)
 def test_within_one_step_for_any_formats(function, bits, fraction, result_bits, whole, signed):
     source, result = Format(bits, fraction=fraction), Format(result_bits, signed, result_bits - whole)
     transfer, shift = fit_activation(function, source, result)
     codes = np.arange(source.low, source.high + 1)
-    assert np.abs(arithmetic.activate(transfer, codes, shift) - ideal(function, codes, source, result)).max() <= 1
+    assert (
+        np.abs(arithmetic.activate(transfer, codes, shift) - ideal(function, codes, source, result)).max()
+        <= 1
+    )
 
 
 @pytest.mark.parametrize("rounding", Rounding)
@@ -67,7 +77,9 @@ def test_textbook_neuron(activation, expected):
 @given(st.sampled_from(FUNCTIONS), st.integers(1, 9), st.booleans(), st.integers(0, 999))
 def test_random_neurons_under_back_pressure(function, count, signed, seed):
     rng, source = np.random.default_rng(seed), Format(6, signed, 4)
-    design = design_neuron(rng.uniform(-1.9, 1.9, count), rng.normal(), function, source, Format(7, True, 5), Format(8, True, 5))
+    design = design_neuron(
+        rng.uniform(-1.9, 1.9, count), rng.normal(), function, source, Format(7, True, 5), Format(8, True, 5)
+    )
     codes = rng.integers(source.low, source.high + 1, (30, count))
     _, given = push(Stallable(Neuron(design)), codes.tolist(), 200, stalls=lambda _: rng.random() < 0.5)
     assert [code for _, code in given] == evaluate(design, codes)[:, 0].tolist()

@@ -17,7 +17,9 @@ TARGETS = [PORTABLE, *(board.family.target for board in BOARDS.values())]
 
 
 async def one_run(ctx, engine, row):
-    ctx.set(engine.i.payload, {"data": np.pad(row, (0, engine.input.per_beat - len(row))).tolist(), "last": 1})
+    ctx.set(
+        engine.i.payload, {"data": np.pad(row, (0, engine.input.per_beat - len(row))).tolist(), "last": 1}
+    )
     ctx.set(engine.i.valid, 1)
     ctx.set(engine.o.ready, 1)
     assert ctx.get(engine.i.ready)
@@ -70,7 +72,10 @@ def test_every_lane_count_gives_the_same_results(lanes):
 
 def test_a_two_cycle_is_detected():
     design = HopfieldDesign(np.array([[0, -2], [-2, 0]]), np.array([1, 1]), Mode.SYNC)
-    assert dynamics.run(design, np.array([[0, 0], [1, 0]])).outcomes.tolist() == [Outcome.TWO_CYCLE, Outcome.CONVERGED]
+    assert dynamics.run(design, np.array([[0, 0], [1, 0]])).outcomes.tolist() == [
+        Outcome.TWO_CYCLE,
+        Outcome.CONVERGED,
+    ]
     check(design, [[0, 0], [1, 0]])
 
 
@@ -80,7 +85,12 @@ def test_weights_reload_at_run_time(mode, lanes):
     rng = np.random.default_rng(5)
     first = replace(random_hopfield(rng, mode, 7), reloadable=True, base=np.zeros(0, int))
     order = rng.permutation(7)
-    second = replace(first, weights=first.weights[np.ix_(order, order)], bias=first.bias[order], temperatures=first.temperatures[::-1])
+    second = replace(
+        first,
+        weights=first.weights[np.ix_(order, order)],
+        bias=first.bias[order],
+        temperatures=first.temperatures[::-1],
+    )
     engine, codes = Hopfield(first, lanes), inputs_for(first, rng)
 
     async def bench(ctx):

@@ -36,7 +36,9 @@ def test_7_by_13_at_any_lane_count(lanes):
     assert np.array_equal(check(array, design, codes), codes @ weights.T + bias)
 
 
-@pytest.mark.parametrize(("weights", "extreme", "bits"), [([64, 64], 128, 9), ([-64, -64], -128, 8), ([-64, -65], -129, 9)])
+@pytest.mark.parametrize(
+    ("weights", "extreme", "bits"), [([64, 64], 128, 9), ([-64, -64], -128, 8), ([-64, -65], -129, 9)]
+)
 def test_accumulators_are_just_wide_enough(weights, extreme, bits):
     design = Design.of_matrix(np.array([weights]), Format(1, signed=False))
     assert design.bounds[0].format.bits == bits
@@ -44,7 +46,9 @@ def test_accumulators_are_just_wide_enough(weights, extreme, bits):
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.sampled_from(TARGETS))
+@given(
+    st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.sampled_from(TARGETS)
+)
 def test_random_designs_and_grids(seed, rows, columns, drain, target):
     rng = np.random.default_rng(seed)
     design = random_design(rng)
@@ -61,19 +65,27 @@ def test_stalls_lose_nothing_and_lone_samples_keep_their_latency(seed, lanes):
     design = random_design(rng)
     array, codes = MacArray(design, lanes), random_codes(design, 12, rng)
     burst = array.latency
-    patterns = {"gaps": lambda *_: rng.random() < 0.3, "stalls": lambda clock: clock // burst % 4 < 2 or rng.random() < 0.2}
+    patterns = {
+        "gaps": lambda *_: rng.random() < 0.3,
+        "stalls": lambda clock: clock // burst % 4 < 2 or rng.random() < 0.2,
+    }
     outputs, _, _ = push_samples(array, codes, 12 * burst + 50 * array.interval, **patterns)
     assert np.array_equal(outputs, evaluate(design, codes))
 
     array, lone = MacArray(design, lanes), array.latency + 1
-    _, starts, ends = push_samples(array, codes[:3], 3 * lone + 1, gaps=lambda clock, _: clock % lone >= array.input.beats)
+    _, starts, ends = push_samples(
+        array, codes[:3], 3 * lone + 1, gaps=lambda clock, _: clock % lone >= array.input.beats
+    )
     assert (ends - starts == array.latency).all()
 
 
 def test_absent_blocks_cost_no_cycles():
     dense = np.random.default_rng(0).integers(1, 99, (16, 32))
     blocks = dense * np.kron(np.eye(4, dtype=int), np.ones((4, 8), int))
-    plans = [plan_geometry(Backend(Design.of_matrix(w, Format(8)), PORTABLE), Geometry(1, 4)) for w in (dense, blocks)]
+    plans = [
+        plan_geometry(Backend(Design.of_matrix(w, Format(8)), PORTABLE), Geometry(1, 4))
+        for w in (dense, blocks)
+    ]
     assert [plan.interval for plan in plans] == [128, 32]
 
 
