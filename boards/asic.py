@@ -43,7 +43,8 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
     verilog = re.sub(rb"(?ms)^  initial begin\n(?!    \w+_rom\[).*?^  end\n", b"", verilog)
     script = (
         f"read_verilog core.v; hierarchy -top {top}; proc; setattr -unset init; synth -flatten -top {top} -noabc; "
-        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -constr loads.txt; setundef -zero; splitnets; opt_clean -purge; "
+        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -constr loads.txt; setundef -zero; splitnets; "
+        "opt_clean -purge; "
         "tee -q -o cells.json stat -json -liberty cells.lib; write_verilog -noattr -noexpr -nodec -simple-lhs netlist.v"
     )
     log.info("Mapping to the cells of %s", liberty.name)
@@ -56,9 +57,7 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
         netlist = (folder / "netlist.v").read_bytes().replace(b" signed ", b" ")  # which OpenSTA cannot parse
     cells = {kind: count for kind, count in figures["num_cells_by_type"].items() if kind != "$scopeinfo"}
     if unmapped := [kind for kind in cells if kind.startswith("$")]:
-        raise CheckFailed(
-            f"{liberty.name} has no cell for {unmapped[0]}; it needs gates and a rising-edge flip-flop"
-        )
+        raise CheckFailed(f"{liberty.name} has no cell for {unmapped[0]}; it needs gates and a rising-edge flip-flop")
     return CellNetlist(top, netlist, library, float(figures["area"]), sum(cells.values()))
 
 
@@ -84,9 +83,7 @@ def timing_and_power(netlist: CellNetlist, clock_mhz: float | None) -> dict[str,
 
         fmax = 1000 / (1000 - analyse(1000, "report_checks -path_delay max -digits 4", r"^\s*(\S+)\s+slack"))
         if clock_mhz and clock_mhz > fmax:
-            raise CheckFailed(
-                f"the netlist reaches {fmax:.1f} MHz, not {clock_mhz:g}; try --clock {int(fmax)}"
-            )
+            raise CheckFailed(f"the netlist reaches {fmax:.1f} MHz, not {clock_mhz:g}; try --clock {int(fmax)}")
         clock = clock_mhz or fmax
         watts = analyse(
             1000 / clock,

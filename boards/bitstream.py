@@ -58,9 +58,7 @@ def cached_bitstream(
     with filling(kept) as folder:
         if folder:
             routed = _build_bitstream(netlist, bridge, folder, clock_mhz, native)
-            for file in set(folder.iterdir()) - {
-                folder / name for name in (*LOGS, STEM + family.bitstream_suffix)
-            }:
+            for file in set(folder.iterdir()) - {folder / name for name in (*LOGS, STEM + family.bitstream_suffix)}:
                 file.unlink()
             archive.save(folder / "routed.npz", routed)
     return archive.load(kept / "routed.npz", Routed, Resources), kept
@@ -73,9 +71,7 @@ def _build_bitstream(
     family, platform = netlist.board.family, netlist.board.platform()
     limit = family.dsp_limit_mhz if netlist.resources.dsp else float("inf")
     if (clock_mhz or 0) > limit:
-        raise CheckFailed(
-            f"the DSP blocks of {netlist.board.name} allow at most {limit:g} MHz; use --clock {limit:g}"
-        )
+        raise CheckFailed(f"the DSP blocks of {netlist.board.name} allow at most {limit:g} MHz; use --clock {limit:g}")
     # The UART's divisor must be whole, to within what a receiver forgives.
     clocks = {
         clock: settings
@@ -94,10 +90,7 @@ def _build_bitstream(
             reached = max(reached, _route(netlist, folder, clock, seed, native))
             if reached >= clock:
                 run_tool(
-                    family.packer,
-                    family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix),
-                    folder,
-                    native,
+                    family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native
                 )
                 return Routed(used, clock, round(min(reached, limit), 2), round(reached, 2))
             if reached < _NEAR_MISS * clock:
@@ -106,9 +99,7 @@ def _build_bitstream(
         if clock_mhz:
             raise CheckFailed(f"the design reaches {reached:.1f} MHz, not {clock:g}; try --clock {int(aim)}")
         log.warning("The design reaches %.1f MHz, not %g; trying a lower clock.", reached, clock)
-    raise CheckFailed(
-        f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets"
-    )
+    raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets")
 
 
 def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resources:
@@ -118,7 +109,8 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
     platform.prepare(top, STEM, emit_src=False).extract(folder)
     (folder / "core.il").write_bytes(netlist.rtlil)
     script = (
-        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; {netlist.board.family.synthesis(platform, STEM, False, inner=False)}; "
+        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; "
+        f"{netlist.board.family.synthesis(platform, STEM, False, inner=False)}; "
         f"delete ={netlist.top}; read_rtlil core.il; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
         f"{COUNT_CELLS}; write_json {STEM}.json"
     )
@@ -135,6 +127,4 @@ def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool
         *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
     ]
     run_tool(family.place_and_route, arguments, folder, native)
-    return float(
-        min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values())
-    )
+    return float(min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values()))

@@ -34,14 +34,10 @@ def _named(name: str, part: str, module: str, platform: str, programmer: str) ->
 BOARDS = {
     board.name: board
     for board in (
-        _named(
-            "icebreaker", "iCE40UP5K", "amaranth_boards.icebreaker", "ICEBreakerPlatform", "ice40_generic"
-        ),
+        _named("icebreaker", "iCE40UP5K", "amaranth_boards.icebreaker", "ICEBreakerPlatform", "ice40_generic"),
         _named("ulx3s", "LFE5-85F", "amaranth_boards.ulx3s", "ULX3S_85F_Platform", "ulx3s"),
         _named("tangnano9k", "GW1N-9", "amaranth_boards.tang_nano_9k", "TangNano9kPlatform", "tangnano9k"),
-        _named(
-            "tangnano20k", "GW2A-18", f"{__package__}.tang_nano_20k", "TangNano20kPlatform", "tangnano20k"
-        ),
+        _named("tangnano20k", "GW2A-18", f"{__package__}.tang_nano_20k", "TangNano20kPlatform", "tangnano20k"),
     )
 }
 
@@ -63,11 +59,7 @@ def _from_file(path: Path) -> Board:
     from amaranth.build import Platform
 
     try:
-        found = [
-            item
-            for item in runpy.run_path(str(path), run_name="user_board").values()
-            if inspect.isclass(item)
-        ]
+        found = [item for item in runpy.run_path(str(path), run_name="user_board").values() if inspect.isclass(item)]
         found = [kind for kind in found if issubclass(kind, Platform) and not inspect.isabstract(kind)]
         found = [kind for kind in found if kind.__module__ == "user_board"] or found
         platform: Any = found[0]() if len(found) == 1 else None

@@ -1,6 +1,6 @@
 """Lattice ECP5."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
@@ -39,7 +39,7 @@ class Ecp5(Family):
     clock_mhz = 125
     dsp_limit_mhz = 150.0
     block_shapes = ((36, 512), (18, 1024), (9, 2048), (4, 4096), (2, 8192), (1, 16384))
-    cell_costs = {  # noqa: RUF012
+    cell_costs: ClassVar = {
         **{"LUT4": ("lut4", 1), "CCU2C": ("lut4", 2), "TRELLIS_DPR16X4": ("lut4", 6)},
         **{"TRELLIS_FF": ("ff", 1), "MULT18X18D": ("dsp", 1), "DP16KD": ("bram", 1), "PDPW16KD": ("bram", 1)},
     }
@@ -85,9 +85,7 @@ class Ecp5(Family):
                     settings[clock]["CLKOP_CPHASE"] = output // 2
         return settings
 
-    def add_pll(
-        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
-    ) -> None:
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
         m.submodules.pll = Instance(
             "EHXPLLL",
             a_ICP_CURRENT="12",

@@ -43,9 +43,7 @@ def memories_of(component: Any) -> list[MemoryShape]:
 
 
 def count_blocks(memories: list[MemoryShape], family: Family) -> int:
-    return sum(
-        family.blocks(memory.width, memory.depth, memory.granule) for memory in memories if not memory.large
-    )
+    return sum(family.blocks(memory.width, memory.depth, memory.granule) for memory in memories if not memory.large)
 
 
 def count_dsps(plan: Plan) -> int:
@@ -55,12 +53,8 @@ def count_dsps(plan: Plan) -> int:
 
 def _transfer_bits(logic: TransferLogic) -> np.ndarray:
     table, clamp = logic.transfer.table, (logic.transfer.high - logic.transfer.low).bit_length()
-    fine, slope = (
-        (table.segment_bits, int(np.abs(np.diff(table.knots)).max()).bit_length() + 2) if table else (0, 0)
-    )
-    return np.array(
-        [fine and fine * slope + logic.transfer.format.bits, logic.clamps * (clamp + 4) + fine * slope]
-    )
+    fine, slope = (table.segment_bits, int(np.abs(np.diff(table.knots)).max()).bit_length() + 2) if table else (0, 0)
+    return np.array([fine and fine * slope + logic.transfer.format.bits, logic.clamps * (clamp + 4) + fine * slope])
 
 
 def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.ndarray:
@@ -69,11 +63,7 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
     product = design.operand_bits + (0 if design.signs_only else design.weight_bits)
     terms, tree = grid.columns, 0
     while terms > 1:
-        product, tree, terms = (
-            product + 1,
-            tree + terms // 2 * min(product + 1, backend.sum_bits),
-            -(-terms // 2),
-        )
+        product, tree, terms = (product + 1, tree + terms // 2 * min(product + 1, backend.sum_bits), -(-terms // 2))
     biased = backend.biased_bits
     scaling = backend.gain_bits * backend.sum_bits
     shifter = backend.shifter.amount_bits * (biased - max(backend.shifter.least, 0))
@@ -91,9 +81,7 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
     bits += sum(grid.drain * _transfer_bits(logic) for logic in backend.hidden)
     for index, logic in zip(backend.serial, backend.paths, strict=True):
         layer = design.layers[index]
-        bits += (
-            plan.output.per_beat * _transfer_bits(logic) + bool(layer.reduction) * layer.transfer.format.bits
-        )
+        bits += plan.output.per_beat * _transfer_bits(logic) + bool(layer.reduction) * layer.transfer.format.bits
         if isinstance(layer.reduction, Softmax):
             total = layer.reduction.exponential.format.bits + layer.neurons.bit_length()
             bits += (layer.reduction.bits + 3) * total * np.array([1, family.divider_muxes])

@@ -69,9 +69,7 @@ class Family(ABC):
         """The clocks that the PLL can make of the board's oscillator, in MHz, and its dividers for each."""
 
     @abstractmethod
-    def add_pll(
-        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
-    ) -> None: ...
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None: ...
 
     def blocks(self, width: int, depth: int, granule: int = 0) -> int:
         """The block RAMs that a memory takes, if one write enable covers `granule` bits (0 for a ROM)."""

@@ -54,21 +54,15 @@ def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
     if board is None:
         return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
     room = replace(
-        board.budget,
-        lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS,
-        bram=board.budget.bram - LINK_BLOCKS,
+        board.budget, lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS, bram=board.budget.bram - LINK_BLOCKS
     )
-    stored = sum(
-        np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers
-    )
+    stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
     least = stored // max(width * depth for width, depth in board.family.block_shapes)
     shortages = {}
     for plan in _plans(design, board, lanes):
         # Working out a plan's needs takes a while, so the hopeless ones are skipped.
         needs = (
-            Resources(bram=least)
-            if least > room.bram and not plan.backend.blank
-            else estimate(plan, board.family)
+            Resources(bram=int(least)) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
         )
         over = {name: need for name, need in asdict(needs).items() if need > getattr(room, name)}
         if not over:

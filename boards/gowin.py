@@ -1,7 +1,7 @@
 """Gowin LittleBee (GW1N) and Arora (GW2A), through Project Apicula."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
@@ -41,7 +41,7 @@ class Gowin(Family):
     clock_mhz = 81
     dsp_limit_mhz = 100.0
     block_shapes = Ecp5.block_shapes
-    cell_costs = {  # noqa: RUF012
+    cell_costs: ClassVar = {
         **{"LUT": ("lut4", 1), "ALU": ("lut4", 1), "RAM16": ("lut4", 6), "DFF": ("ff", 1)},
         **{"MULT9": ("dsp", 0.5), "MULT18": ("dsp", 1), "MULT36": ("dsp", 4)},
         **dict.fromkeys(("SP", "SDP", "DP"), ("bram", 1)),
@@ -70,20 +70,14 @@ class Gowin(Family):
     def pll_settings(self, platform: Any) -> dict[float, dict[str, int]]:
         reference = platform.default_clk_frequency / 1e6
         return {
-            reference / divider * feedback: {
-                "IDIV_SEL": divider - 1,
-                "FBDIV_SEL": feedback - 1,
-                "ODIV_SEL": output,
-            }
+            reference / divider * feedback: {"IDIV_SEL": divider - 1, "FBDIV_SEL": feedback - 1, "ODIV_SEL": output}
             for divider in range(int(reference / 3), 0, -1)
             for feedback in range(1, 65)
             for output in (128, 112, 96, 80, 64, 48, 32, 16, 8, 4)
             if 500 <= reference / divider * feedback * output <= 1200 and reference / divider * feedback >= 10
         }
 
-    def add_pll(
-        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
-    ) -> None:
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
         m.submodules.pll = Instance(
             "rPLL",
             p_FCLKIN=f"{platform.default_clk_frequency / 1e6:g}",

@@ -40,33 +40,23 @@ def _shortage(layout: Layout, board: Board) -> str | None:
     if (cells := logic_cells(layout) + LINK_CELLS) > ROUTABLE * board.budget.lut4:
         return f"about {cells} logic cells, and {board.name} can route {int(ROUTABLE * board.budget.lut4)}"
     room = board.budget.bram - LINK_BLOCKS
-    if (
-        blocks := count_blocks(
-            memories_of(Hopfield(layout.design, layout.lanes, layout.target)), board.family
-        )
-    ) > room:
+    if (blocks := count_blocks(memories_of(Hopfield(layout.design, layout.lanes, layout.target)), board.family)) > room:
         return f"{blocks} block RAMs, and {board.name} has {room} beside the host link"
     return None
 
 
-def fit_layout(
-    design: HopfieldDesign, board: Board | None, lanes: int | None, replicas: int | None = None
-) -> Layout:
+def fit_layout(design: HopfieldDesign, board: Board | None, lanes: int | None, replicas: int | None = None) -> Layout:
     """The fastest layout that fits, with enough replicas to fill its pipeline unless `replicas` is given."""
     if board is None:
         return next(_candidates(design, board, lanes, replicas))
     size = f"{design.size} neurons with {design.weight_bits}-bit weights"
     capacity = board.budget.bram * max(width * depth for width, depth in board.family.block_shapes)
     if design.size**2 > capacity:
-        raise CheckFailed(
-            f"{size} do not fit the {capacity} bits of block RAM on {board.name}; leave out --board"
-        )
+        raise CheckFailed(f"{size} do not fit the {capacity} bits of block RAM on {board.name}; leave out --board")
     for layout in _candidates(design, board, lanes, replicas):
         if not (shortage := _shortage(layout, board)):
             return layout
     if lanes is not None:
         nearest = fit_layout(design, board, None, replicas)
-        raise CheckFailed(
-            f"{lanes} lanes need {shortage}. The nearest setting that works is --lanes {nearest.lanes}"
-        )
+        raise CheckFailed(f"{lanes} lanes need {shortage}. The nearest setting that works is --lanes {nearest.lanes}")
     raise CheckFailed(f"{size} need {shortage}; use fewer --bits or a larger board")

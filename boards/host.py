@@ -37,9 +37,7 @@ class BoardLink:
     `patience` is how many seconds the core may take over one sample. `retries` counts repeated requests.
     """
 
-    def __init__(
-        self, device: str, identity: bytes, ports: tuple[Port, Port], patience: float = 60.0
-    ) -> None:
+    def __init__(self, device: str, identity: bytes, ports: tuple[Port, Port], patience: float = 60.0) -> None:
         try:
             self._serial = serial.Serial(device, BAUD, timeout=0.005, write_timeout=_SILENCE_SECONDS)
         except (serial.SerialException, ValueError) as error:
@@ -82,11 +80,7 @@ class BoardLink:
     def _request(self, channel: Channel, payload: bytes) -> tuple[bool, bytes]:
         """Repeats one request until its reply arrives intact."""
         self._number = (self._number + 1) % 256
-        frame, first_try, wait = (
-            encode_frame(bytes([self._number, channel]) + payload),
-            time.monotonic(),
-            self._wait,
-        )
+        frame, first_try, wait = (encode_frame(bytes([self._number, channel]) + payload), time.monotonic(), self._wait)
         while (start := time.monotonic()) - first_try < _SILENCE_SECONDS:
             try:
                 self._serial.write(frame)
@@ -95,25 +89,19 @@ class BoardLink:
                 raise CheckFailed(f"lost {self._device} ({error}); check the cable") from None
             if reply is not None:
                 if reply[2 : 2 + IDENTITY_BYTES] != self._identity:
-                    raise CheckFailed(
-                        f"the board on {self._device} holds another design; run `neuroloom flash` first"
-                    )
+                    raise CheckFailed(f"the board on {self._device} holds another design; run `neuroloom flash` first")
                 self._wait = max(0.9 * self._wait, 2 * (time.monotonic() - start), _SHORTEST_WAIT)
                 self._payload = min(self._payload + _SMALLEST_PAYLOAD, _LARGEST_PAYLOAD)
                 return bool(reply[1]), reply[2 + IDENTITY_BYTES :]
             # Short frames get through a noisy line more often.
             self._payload, wait = max(self._payload * 3 // 4, _SMALLEST_PAYLOAD), min(wait * 1.2, 2.0)
             self.retries += 1
-        raise CheckFailed(
-            f"no answer from {self._device}; check the port and the cable, and run `neuroloom flash`"
-        )
+        raise CheckFailed(f"no answer from {self._device}; check the port and the cable, and run `neuroloom flash`")
 
     def _await_reply(self, seconds: float) -> bytes | None:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            *frames, self._unread = (self._unread + self._serial.read(self._serial.in_waiting or 1)).split(
-                bytes([END])
-            )
+            *frames, self._unread = (self._unread + self._serial.read(self._serial.in_waiting or 1)).split(bytes([END]))
             for body in map(decode_frame, frames):
                 if body and len(body) >= 2 + IDENTITY_BYTES and body[0] == self._number:
                     return body

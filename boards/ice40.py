@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
@@ -48,7 +48,7 @@ class Ice40(Family):
     clock_mhz = 48
     dsp_limit_mhz = 50.0
     block_shapes = ((16, 256), (8, 512), (4, 1024), (2, 2048))
-    cell_costs = {
+    cell_costs: ClassVar = {
         "SB_LUT4": ("lut4", 1),
         "SB_DFF": ("ff", 1),
         "SB_MAC16": ("dsp", 1),
@@ -96,17 +96,12 @@ class Ice40(Family):
             if reference / (r + 1) * (f + 1) / 2**q >= 16
         }
 
-    def add_pll(
-        self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value
-    ) -> None:
+    def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None:
         # The PLL takes over pin 35's input buffer, so an oscillator there must feed it directly.
         if platform.lookup(platform.default_clk).ios[0].names == ["35"] and platform.package == "SG48":
             kind, source = "PAD", {"i_PACKAGEPIN": platform.request(platform.default_clk, dir="-").io}
         else:
-            kind, source = (
-                "CORE",
-                {"i_REFERENCECLK": pin_in(m, platform.request(platform.default_clk, dir="-"))},
-            )
+            kind, source = ("CORE", {"i_REFERENCECLK": pin_in(m, platform.request(platform.default_clk, dir="-"))})
         m.submodules.pll = Instance(
             f"SB_PLL40_{kind}",
             p_FEEDBACK_PATH="SIMPLE",

@@ -32,11 +32,7 @@ class BoardTop(Elaboratable):
         pin_out(m, uart.tx, bridge.tx)
         if bridge.flash:
             pins, flash = platform.request("spi_flash_1x", 0, dir="-"), bridge.flash
-            for port, value in (
-                (pins.cs, flash.select),
-                (pins.clk, flash.clock),
-                (pins.copi, flash.to_flash),
-            ):
+            for port, value in ((pins.cs, flash.select), (pins.clk, flash.clock), (pins.copi, flash.to_flash)):
                 pin_out(m, port, value)
             m.d.comb += flash.from_flash.eq(pin_in(m, pins.cipo))
             for name in ("wp", "hold"):

@@ -22,8 +22,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A directory written by bu
 OutFolder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="The directory to write.")]
 Data = Annotated[Path | None, Option(metavar="FILE", help="Sample rows: CSV, other delimited text or .npy.")]
 Targets = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable."),
+    list[str] | None, Option(metavar="COL", help="A label or target column, by name or 0-based index. Repeatable.")
 ]
 Inputs = Annotated[
     list[str] | None, Option(metavar="COL,COL", help="The input columns. Default: the other numeric ones.")
@@ -36,12 +35,8 @@ Output = Annotated[
     Option(help="The model's outputs, those before a final softmax, or the winning index."),
 ]
 Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
-Reloadable = Annotated[
-    bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")
-]
-Port = Annotated[
-    str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")
-]
+Reloadable = Annotated[bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")]
+Port = Annotated[str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")]
 
 
 def call(command: str, *arguments: Any, long: bool = False, **options: Any) -> Any:
@@ -65,9 +60,7 @@ def columns(lists: list[str] | None) -> list[str]:
 
 @app.command()
 def demo(
-    name: Annotated[
-        str, Argument(help="digits, hopfield, soft-sensor, approximation or diagnosis.")
-    ] = "digits",
+    name: Annotated[str, Argument(help="digits, hopfield, soft-sensor, approximation or diagnosis.")] = "digits",
     out: Annotated[Path | None, Option("-o", "--out", metavar="DIR", help="Default: out/NAME.")] = None,
     bitstream: Annotated[bool, Option(help="Go on to an iCEBreaker bitstream.")] = True,
 ) -> None:
@@ -90,9 +83,7 @@ def build(
     target: Targets = None,
     inputs: Inputs = None,
     tolerance: Annotated[float | None, Option(help="The largest error allowed. Default: 0.01.")] = None,
-    bits: Annotated[
-        int | None, Option(help="Use N-bit weights and activations, and only report the error.")
-    ] = None,
+    bits: Annotated[int | None, Option(help="Use N-bit weights and activations, and only report the error.")] = None,
     weight_bits: Annotated[
         int | None, Option(help="Weights alone: 2 is ternary and 1 binary. Activations get --bits, or 8.")
     ] = None,
@@ -102,16 +93,14 @@ def build(
     ] = 0,
     board: Board = None,
     arch: Annotated[Literal["folded"], Option(help="A shared MAC array.")] = "folded",
-    lanes: Annotated[
-        int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")
-    ] = None,
+    lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
     output: Output = "values",
     name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
     reloadable: Reloadable = False,
     seed: Seed = 0,
 ) -> None:
     """Choose fixed-point formats, write Verilog, and report the error against float."""
-    options = {
+    options: dict[str, Any] = {
         "tolerance": tolerance,
         "bits": bits,
         "board": board,
@@ -121,9 +110,7 @@ def build(
         "reloadable": reloadable,
     }
     options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune}
-    report = call(
-        "build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options
-    )
+    report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))
 
@@ -133,9 +120,7 @@ def run(
     directory: Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="The input rows.")],
     on: Literal["float", "golden", "rtl", "netlist", "board"] = "golden",
-    out: Annotated[
-        Path | None, Option("-o", "--out", metavar="OUT.csv", help="Default: standard output.")
-    ] = None,
+    out: Annotated[Path | None, Option("-o", "--out", metavar="OUT.csv", help="Default: standard output.")] = None,
     port: Port = None,
 ) -> None:
     """Push rows through the design."""
@@ -147,12 +132,8 @@ def run(
 @app.command()
 def verify(
     directory: Folder,
-    data: Annotated[
-        Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")
-    ] = None,
-    sim: Annotated[
-        Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")
-    ] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")] = None,
+    sim: Annotated[Literal["icarus", "verilator"] | None, Option(help="Default: whichever is installed.")] = None,
     seed: Seed = 0,
     rows: Annotated[int | None, Option(help="How many real rows. Default: what takes a few seconds.")] = None,
     effort: Annotated[float, Option(help="Scales the number of generated samples.")] = 1.0,
@@ -161,21 +142,16 @@ def verify(
     """Check the Verilog in DIR against the golden model, with cocotb."""
     entry = call("verify", directory, data=data, sim=sim, seed=seed, rows=rows, effort=effort, waves=waves)
     tables().show_verification(entry)
-    tables().show_line(
-        "Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry)
-    )
+    tables().show_line("Written", ", ".join(str(directory / entry[key]) for key in ("junit", "waves") if key in entry))
 
 
 @app.command()
 def synth(
     directory: Folder,
     board: Board = None,
-    liberty: Annotated[
-        Path | None, Option(metavar="FILE", help="Map to these standard cells instead.")
-    ] = None,
+    liberty: Annotated[Path | None, Option(metavar="FILE", help="Map to these standard cells instead.")] = None,
     clock: Annotated[
-        float | None,
-        Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower."),
+        float | None, Option(metavar="MHZ", help="A clock that must be met. Default: the board's usual one, or lower.")
     ] = None,
     native: Annotated[bool, Option("--native", help="Use Yosys and nextpnr from the PATH.")] = False,
 ) -> None:
@@ -188,9 +164,7 @@ def synth(
 @app.command()
 def flash(
     directory: Folder,
-    volatile: Annotated[
-        bool, Option("--volatile", help="Load the FPGA only, and leave its flash alone.")
-    ] = False,
+    volatile: Annotated[bool, Option("--volatile", help="Load the FPGA only, and leave its flash alone.")] = False,
 ) -> None:
     """Program the board with openFPGALoader."""
     tables().show_line("Flashed", call("flash", directory, volatile=volatile)[-1])
@@ -213,26 +187,19 @@ def train(
         Literal["classify", "regress"] | None, Option(help="Default: from the target, and it says which.")
     ] = None,
     lags: Annotated[
-        str | None,
-        Option(metavar="N|A,B", help="Also read the inputs of up to N steps ago, or at these lags."),
+        str | None, Option(metavar="N|A,B", help="Also read the inputs of up to N steps ago, or at these lags.")
     ] = None,
     time_series: Annotated[
         bool, Option("--time-series", help="Split in row order, as lags and a rising date column do.")
     ] = False,
     pca: Annotated[int | None, Option(metavar="N", help="Keep N principal components.")] = None,
-    outliers: Annotated[
-        float | None, Option(metavar="Z", help="Leave out training rows beyond Z deviations.")
-    ] = None,
+    outliers: Annotated[float | None, Option(metavar="Z", help="Leave out training rows beyond Z deviations.")] = None,
     ensemble: Annotated[int | None, Option(metavar="N", help="Train N networks into one core.")] = None,
     combine: Annotated[Literal["average", "vote"] | None, Option(help="Of an ensemble.")] = None,
     epochs: int | None = None,
-    hidden: Annotated[
-        str | None, Option(metavar="N,N", help="mlp, elman, boltzmann: hidden neurons.")
-    ] = None,
+    hidden: Annotated[str | None, Option(metavar="N,N", help="mlp, elman, boltzmann: hidden neurons.")] = None,
     activation: Annotated[Literal["relu", "tanh", "sigmoid"] | None, Option(help="mlp.")] = None,
-    method: Annotated[
-        Literal["bp", "lm"] | None, Option(help="mlp: back-propagation or Levenberg-Marquardt.")
-    ] = None,
+    method: Annotated[Literal["bp", "lm"] | None, Option(help="mlp: back-propagation or Levenberg-Marquardt.")] = None,
     goal: Annotated[float | None, Option(help="mlp: stop at this loss, on scaled targets.")] = None,
     blocks: Annotated[int | None, Option(help="mlp: part the inputs and hidden neurons into blocks.")] = None,
     centres: Annotated[int | None, Option(help="rbf, grnn, pnn, competitive.")] = None,
@@ -271,21 +238,15 @@ def solve(
     seed: Seed = 0,
     board: Board = None,
     port: Port = None,
-    kind: Annotated[
-        Literal["maxcut", "qubo", "ising", "tsp"] | None, Option(help="Default: from the file.")
-    ] = None,
-    steps: Annotated[
-        int | None, Option(min=1, help="Steps per replica in a run. Default: from the size.")
-    ] = None,
-    lanes: Annotated[
-        int | None, Option(help="Fields updated in one clock. Default: what suits the board.")
-    ] = None,
+    kind: Annotated[Literal["maxcut", "qubo", "ising", "tsp"] | None, Option(help="Default: from the file.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps per replica in a run. Default: from the size.")] = None,
+    lanes: Annotated[int | None, Option(help="Fields updated in one clock. Default: what suits the board.")] = None,
     replicas: Annotated[int | None, Option(min=1, help="Default: as many as keep the lanes busy.")] = None,
     bits: Annotated[int | None, Option(help="Weight bits. Default: exact if 14 are enough.")] = None,
     reloadable: Reloadable = False,
 ) -> None:
     """Anneal a MAX-CUT, QUBO, Ising or travelling-salesman problem."""
-    options = {
+    options: dict[str, Any] = {
         "kind": kind,
         "steps": steps,
         "lanes": lanes,
@@ -293,9 +254,7 @@ def solve(
         "bits": bits,
         "reloadable": reloadable,
     }
-    tables().show_solution(
-        call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options)
-    )
+    tables().show_solution(call("solve", problem, out, on=on, runs=runs, seed=seed, board=board, port=port, **options))
     tables().show_line("Written", str(out / "report.json"))
 
 
@@ -334,7 +293,7 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Fixed point against float, over word lengths."""
-    options = {
+    options: dict[str, Any] = {
         "tolerance": tolerance,
         "board": board,
         "output": output,
@@ -365,7 +324,7 @@ def explore(
     seed: Seed = 0,
 ) -> None:
     """Search error, area and speed for the best trade-offs."""
-    options = {
+    options: dict[str, Any] = {
         "output": output,
         "synthesise": synthesise,
         "scheduler": scheduler,
@@ -375,7 +334,5 @@ def explore(
     options |= {"tolerances": numbers(tolerances, "--tolerances")}
     report = call("explore", model, data, out, target=target, inputs=columns(inputs), long=True, **options)
     front = [point for point in report["points"] if point["front"]]
-    tables().show_rows(
-        front, ("tolerance", "arch", "lanes", "error", "lut4", "dsp", "latency_us", "synthesised")
-    )
+    tables().show_rows(front, ("tolerance", "arch", "lanes", "error", "lut4", "dsp", "latency_us", "synthesised"))
     tables().show_line("Written", str(out / "report.html"))

@@ -32,9 +32,7 @@ def progress(steps_in_logs: bool = False) -> Iterator[None]:
         *columns, console=errors, transient=True, disable=not errors.is_terminal, redirect_stdout=False
     ) as display:
         logger.addHandler(handler := _Steps(display))
-        logger.setLevel(
-            logging.DEBUG if errors.is_terminal else logging.INFO if steps_in_logs else logging.WARNING
-        )
+        logger.setLevel(logging.DEBUG if errors.is_terminal else logging.INFO if steps_in_logs else logging.WARNING)
         try:
             yield
         finally:

@@ -51,8 +51,7 @@ def _show_engine(report: Report) -> None:
     replicas = f", {engine['replicas']} replicas" * (engine["replicas"] > 1)
     size = f"{engine['neurons']} neurons on {engine['lanes']} lanes{replicas}"
     show_line(
-        "Engine",
-        f"{engine['mode']}, {size}; {engine['weight_bits']}-bit weights, {engine['field_bits']}-bit fields",
+        "Engine", f"{engine['mode']}, {size}; {engine['weight_bits']}-bit weights, {engine['field_bits']}-bit fields"
     )
 
 
@@ -61,10 +60,7 @@ def show_solution(report: Report) -> None:
     solution, runs = report["solution"], report["runs"]
     hits = sum(run["objective"] == solution["objective"] for run in runs)
     name = {"maxcut": "Cut", "tsp": "Length"}.get(report["problem"], "Energy")
-    show_line(
-        name,
-        f"{solution['objective']}, reached in {hits} of {len(runs)} runs of {runs[0]['cycles']:,} cycles",
-    )
+    show_line(name, f"{solution['objective']}, reached in {hits} of {len(runs)} runs of {runs[0]['cycles']:,} cycles")
     if "tour" in solution:
         show_line("Tour", " ".join(map(str, solution["tour"])))
 
@@ -74,9 +70,7 @@ def show_build(report: Report) -> None:
     if "engine" in report:
         _show_engine(report)
         agreement = (
-            f"; {accuracy['agreement']:.2%} recall as float does"
-            if "agreement" in accuracy
-            else " of probabilities"
+            f"; {accuracy['agreement']:.2%} recall as float does" if "agreement" in accuracy else " of probabilities"
         )
         show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows{agreement}")
         show_line("Cycles", f"{cycles['latency']} on average for typical inputs, {cycles['most']} at most")
@@ -104,9 +98,7 @@ def show_build(report: Report) -> None:
     if "metric" in accuracy:
         label = "Accuracy" if accuracy["metric"] == "accuracy" else "R²"
         show_line(label, f"float {_score(accuracy, 'float')}, fixed point {_score(accuracy, 'fixed')}")
-    show_line(
-        "Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy"
-    )
+    show_line("Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy")
     show_line("Cycles", f"latency {cycles['latency']}, a sample every {cycles['interval']}")
 
 
@@ -130,21 +122,10 @@ def show_synthesis(entry: Report, cycles: Report) -> None:
     for label, used in (("Core", entry["core"]), ("With link", entry)):
         show_line(
             label,
-            ", ".join(
-                f"{used[name]} {name.upper()}"
-                for name in ("lut4", "ff", "dsp", "bram", "spram")
-                if used[name]
-            ),
+            ", ".join(f"{used[name]} {name.upper()}" for name in ("lut4", "ff", "dsp", "bram", "spram") if used[name]),
         )
     clock = entry["clock_mhz"]
-    capped = (
-        f" (the DSP's limit; routed {entry['routed_mhz']:.1f})"
-        if entry["fmax_mhz"] < entry["routed_mhz"]
-        else ""
-    )
+    capped = f" (the DSP's limit; routed {entry['routed_mhz']:.1f})" if entry["fmax_mhz"] < entry["routed_mhz"] else ""
     show_line("Clock", f"{clock:g} MHz on {entry['board']}; Fmax {entry['fmax_mhz']:.1f} MHz{capped}")
     rate = clock * 1e6 / cycles["interval"]
-    show_line(
-        "Speed",
-        f"{rate:,.0f} samples/s and {cycles['latency'] / clock:.2f} µs latency, from cycles and clock",
-    )
+    show_line("Speed", f"{rate:,.0f} samples/s and {cycles['latency'] / clock:.2f} µs latency, from cycles and clock")

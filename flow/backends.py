@@ -39,9 +39,7 @@ def open_backend(directory: Directory, on: str, port: str | None = None) -> Iter
     elif on == "rtl":
         from ..sim.compiled.core import CompiledCore
 
-        yield loaded(
-            directory, CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory))
-        )
+        yield loaded(directory, CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory)))
     elif on == "netlist":
         from .synthesis import netlist_of
 
@@ -62,10 +60,7 @@ def require_golden(directory: Directory, backend: Backend, what: str, clocks: in
     build, rng = directory.build, np.random.default_rng(0)
     count = int(np.clip(clocks // build.sample_clocks // 4, 1, 16))
     codes = np.vstack(
-        [
-            vectors.corner_cases(build.design, rng)[:count],
-            vectors.mixed(build.design, build.samples, 3 * count, rng),
-        ]
+        [vectors.corner_cases(build.design, rng)[:count], vectors.mixed(build.design, build.samples, 3 * count, rng)]
     )
     got, golden = backend(codes), build.evaluate(codes)
     if (wrong := np.argwhere(got != golden)).size:

@@ -21,14 +21,7 @@ from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
 from ..golden.quantise.finetune import finetune as tune
 from ..golden.quantise.quantiser import Quantised, Quantiser, Widths
-from ..golden.quantise.search import (
-    DEFAULT_TOLERANCE,
-    MAX_BITS,
-    MIN_BITS,
-    check_bits,
-    check_tolerance,
-    meet_tolerance,
-)
+from ..golden.quantise.search import DEFAULT_TOLERANCE, MAX_BITS, MIN_BITS, check_bits, check_tolerance, meet_tolerance
 from ..hw.array.mac_array import MacArray
 from ..hw.array.plan import Backend, Plan
 from ..hw.array.planner import plan_geometry
@@ -78,9 +71,7 @@ def build(
         check_bits(weight_bits, "--weight-bits", fewest=1)
         bits = _USUAL_BITS if bits is None else bits
     if bits is not None and tolerance is not None:
-        raise InputError(
-            "--bits and --weight-bits fix the widths, and --tolerance searches for them; give only one"
-        )
+        raise InputError("--bits and --weight-bits fix the widths, and --tolerance searches for them; give only one")
     if rounding not in list(Rounding) or finetune < 0:
         raise InputError(f"--rounding must be one of {', '.join(Rounding)}, and --finetune at least 0")
     if arch not in ARCHITECTURES:
@@ -138,9 +129,7 @@ def build(
             assert chosen is not None
             if chosen.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
                 return fitted(study.reloadable_quantiser)
-            raise CheckFailed(
-                f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}"
-            ) from None
+            raise CheckFailed(f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}") from None
 
     quantised, plan = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
     design = quantised.design
@@ -172,16 +161,14 @@ def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Boar
 
     if lanes is not None and (plan := fitted(design, None)):
         return f"The nearest setting that works is --lanes {plan.geometry.lanes}"
-    fewest, most, advice = (
-        MIN_BITS,
-        design.weight_bits - 1,
-        "No width fits; use a larger board or a smaller model",
-    )
+    fewest, most, advice = (MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model")
     while fewest <= most:
         bits = (fewest + most) // 2
         quantised = quantiser(Widths.uniform(study.network, bits, bits))
         if fitted(quantised.design, lanes):
-            advice = f"The nearest setting that works is --bits {bits}, with an error of {study.judge(quantised).error:.2g}"
+            advice = (
+                f"The nearest setting that works is --bits {bits}, with an error of {study.judge(quantised).error:.2g}"
+            )
             fewest = bits + 1
         else:
             most = bits - 1
@@ -212,13 +199,7 @@ def _estimate(plan: Plan, board: Board | None) -> Report:
         except CheckFailed:
             return {}
     needs = estimate(plan, board.family)
-    return {
-        "board": board.name,
-        "lut4": needs.lut4,
-        "dsp": needs.dsp,
-        "bram": needs.bram,
-        "spram": needs.spram,
-    }
+    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram, "spram": needs.spram}
 
 
 def _describe_array(plan: Plan) -> Report:

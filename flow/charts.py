@@ -47,17 +47,14 @@ def line_chart(
 def front_chart(points: Sequence[Mapping[str, Any]], x: str, x_label: str) -> str:
     """Error against `x`: points on the front are filled, and synthesised ones are ringed."""
     axes = new_axes(x_label, "error")
-    styles = {
+    styles: dict[str, tuple[Any, dict[str, Any]]] = {
         "estimated": (lambda p: not p["front"], {"color": "silver"}),
         "on the front": (lambda p: p["front"], {"color": "C0"}),
         "synthesised": (lambda p: p["synthesised"], {"edgecolors": "C3", "facecolors": "none", "s": 110}),
     }
     for label, (belongs, style) in styles.items():
         axes.scatter(
-            [p[x] for p in points if belongs(p)],
-            [p["error"] for p in points if belongs(p)],
-            label=label,
-            **style,
+            [p[x] for p in points if belongs(p)], [p["error"] for p in points if belongs(p)], label=label, **style
         )
     axes.set_yscale("log" if all(point["error"] > 0 for point in points) else "linear")
     axes.legend(fontsize="small")

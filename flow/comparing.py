@@ -39,12 +39,7 @@ FAULT_RATES = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 _TRIALS = 5
 _ESTIMATE_BOARD = "ulx3s"
 _APART = {"error": "together", "error_weights": "weights alone", "error_activations": "activations alone"}
-_ROUNDED = {
-    "error": "nearest",
-    "error_floor": "floor",
-    "error_half_even": "half to even",
-    "error_half_up": "half up",
-}
+_ROUNDED = {"error": "nearest", "error_floor": "floor", "error_half_even": "half to even", "error_half_up": "half up"}
 
 
 def compare(
@@ -73,9 +68,7 @@ def compare(
     if isinstance(loaded, BoltzmannMachine):
         report, damages = _of_machine(loaded, widths, tolerance)
     elif isinstance(loaded, Memory):
-        report, damages = _of_memory(
-            MemoryStudy(loaded, data, target, inputs, seed), widths, tolerance, chosen
-        )
+        report, damages = _of_memory(MemoryStudy(loaded, data, target, inputs, seed), widths, tolerance, chosen)
     else:
         report, damages = _of_network(
             Study(loaded, data, target, inputs, output, seed), widths, tolerance, chosen, board is None
@@ -98,9 +91,7 @@ def compare(
     report["estimated_for"] = chosen.name
     log.info("Drawing the report")
     # Beside a build, the comparison is added to its report.
-    with directory.writing(
-        report, fresh=False, only=("sweep", "faults", "recommended", "estimated_for")
-    ) as staging:
+    with directory.writing(report, fresh=False, only=("sweep", "faults", "recommended", "estimated_for")) as staging:
         write_table(staging / "sweep.csv", report["sweep"])
         facts = {"recommended": report["recommended"]["summary"]} | accuracy_facts(report["accuracy"])
         write_page(staging, "Fixed point against float", facts, _sections(report, tolerance), report)
@@ -111,11 +102,7 @@ Damages = dict[str, Callable[[float, np.random.Generator], Report]]
 
 
 def _figures(accuracy: Report) -> Report:
-    return {
-        key: value
-        for key, value in accuracy.items()
-        if key in ("error", "agreement", "fixed_score", "fixed_rmse")
-    }
+    return {key: value for key, value in accuracy.items() if key in ("error", "agreement", "fixed_score", "fixed_rmse")}
 
 
 def _mean(trials: list[Report]) -> Report:
@@ -149,10 +136,7 @@ def _of_network(
         sweep.append(entry)
     notes = list(study.notes)
     try:
-        best, options = (
-            meet_tolerance(study.quantiser, study.judge, tolerance),
-            ["--tolerance", f"{tolerance:g}"],
-        )
+        best, options = (meet_tolerance(study.quantiser, study.judge, tolerance), ["--tolerance", f"{tolerance:g}"])
     except CheckFailed as error:
         best, options = at(widths[-1], widths[-1]), ["--bits", str(widths[-1])]
         notes.append(str(error))
@@ -176,9 +160,7 @@ def _of_network(
     return report | {"diagnosis": diagnose(study, best), "notes": notes}, damages
 
 
-def _of_memory(
-    study: MemoryStudy, widths: list[int], tolerance: float, board: Board
-) -> tuple[Report, Damages]:
+def _of_memory(study: MemoryStudy, widths: list[int], tolerance: float, board: Board) -> tuple[Report, Damages]:
     """A memory's neurons are one bit whatever the word length, so only its weights are swept."""
     sweep = []
     for bits in widths:
@@ -208,11 +190,7 @@ def _of_machine(machine: BoltzmannMachine, widths: list[int], tolerance: float) 
     bits = fewest_bits(machine, tolerance)
     return {
         "sweep": [{"bits": width, "error": machine_error(machine, width)} for width in widths],
-        "recommended": {
-            "weight_bits": bits,
-            "summary": f"{bits}-bit weights",
-            "options": ["--bits", str(bits)],
-        },
+        "recommended": {"weight_bits": bits, "summary": f"{bits}-bit weights", "options": ["--bits", str(bits)]},
         "accuracy": {"error": machine_error(machine, bits), "rows": 1 << machine.visible},
     }, {}
 
@@ -223,10 +201,7 @@ def _command(model: Any, data: Any, options: Report, setting: list[str]) -> str:
     for option, given in options.items():
         values = given if isinstance(given, list | tuple) else [given] if isinstance(given, str | int) else []
         words += [
-            word
-            for value in values
-            if value or (value == 0 and option == "--target")
-            for word in (option, str(value))
+            word for value in values if value or (value == 0 and option == "--target") for word in (option, str(value))
         ]
     return shlex.join([*words, *setting, "-o", "out"])
 
@@ -235,18 +210,11 @@ def _sections(report: Report, tolerance: float) -> list[Section]:
     sweep, accuracy, limit = report["sweep"], report["accuracy"], ("tolerance", tolerance)
 
     def against_bits(labels: dict[str, str]) -> dict[str, list[tuple[float, float]]]:
-        return {
-            label: [(row["bits"], row[key]) for row in sweep]
-            for key, label in labels.items()
-            if key in sweep[0]
-        }
+        return {label: [(row["bits"], row[key]) for row in sweep] for key, label in labels.items() if key in sweep[0]}
 
     def against_rate(key: str) -> dict[str, list[tuple[float, float]]]:
         kinds = dict.fromkeys(row["fault"] for row in report["faults"])
-        return {
-            kind: [(row["rate"], row[key]) for row in report["faults"] if row["fault"] == kind]
-            for kind in kinds
-        }
+        return {kind: [(row["rate"], row[key]) for row in report["faults"] if row["fault"] == kind] for kind in kinds}
 
     score = next((key for key in ("fixed_score", "agreement") if key in sweep[0]), None)
     score_name = {"r2": "R²"}.get(accuracy.get("metric"), accuracy.get("metric", "agreement with float"))
@@ -262,10 +230,7 @@ def _sections(report: Report, tolerance: float) -> list[Section]:
     cost = f"Resources are estimates for the core on {report['estimated_for']}; a dash means that it does not fit."
     return [
         Section(
-            "How many bits",
-            f"Error is RMS(fixed - float) over the RMS of float about its mean. {cost}",
-            charts,
-            sweep,
+            "How many bits", f"Error is RMS(fixed - float) over the RMS of float about its mean. {cost}", charts, sweep
         ),
         Section(
             "Fault tolerance",

@@ -47,15 +47,11 @@ def error_shares(study: Study, quantised: Quantised) -> list[float]:
         values = fixed[: last + 1]
         for layer in network.layers[last:]:
             values.append(
-                layer.outputs(
-                    layer.sums(dict(enumerate([*values, *(fixed if last else floats)[len(values) :]])))
-                )
+                layer.outputs(layer.sums(dict(enumerate([*values, *(fixed if last else floats)[len(values) :]]))))
             )
         outputs.append(np.hstack([values[head] for head in network.heads]) * network.gain + network.shift)
     steps = np.diff(outputs, axis=0)
-    squares = np.square(steps - steps.mean(axis=2, keepdims=True) * study.network.picks_winner).mean(
-        axis=(1, 2)
-    )
+    squares = np.square(steps - steps.mean(axis=2, keepdims=True) * study.network.picks_winner).mean(axis=(1, 2))
     return (squares / (squares.sum() or 1)).tolist()
 
 
@@ -67,11 +63,7 @@ def _confusion(study: Study, outputs: np.ndarray) -> Report | None:
     counts = np.zeros((count, count), np.int64)
     np.add.at(counts, (truth[truth >= 0], predicted_classes(network, outputs)[truth >= 0]), 1)
     names = list(network.classes) or [str(k) for k in range(count)]
-    return {
-        "against": "float" if study.truth is None else "label",
-        "classes": names,
-        "counts": counts.tolist(),
-    }
+    return {"against": "float" if study.truth is None else "label", "classes": names, "counts": counts.tolist()}
 
 
 def _worst_rows(study: Study, outputs: np.ndarray) -> list[Report]:
@@ -82,12 +74,7 @@ def _worst_rows(study: Study, outputs: np.ndarray) -> list[Report]:
         k = np.abs(outputs[row] - reference[row]).argmax()
         place = {"row": int(study.samples.numbers[study.measured[row]]), "output": study.output_names[k]}
         worst.append(
-            place
-            | {
-                "float": float(reference[row, k]),
-                "fixed": float(outputs[row, k]),
-                "error": float(errors[row]),
-            }
+            place | {"float": float(reference[row, k]), "fixed": float(outputs[row, k]), "error": float(errors[row])}
         )
     return [row for row in worst if row["error"]]
 
@@ -96,17 +83,12 @@ def diagnose(study: Study, quantised: Quantised) -> dict[str, Any]:
     design, rows = quantised.design, study.judge.rows
     codes, outputs = design.input.encode(rows), study.judge(quantised).outputs
     saturated = count_saturations(design, codes)
-    values = [
-        _range_use("input", design.input, codes, int(np.count_nonzero(codes != design.input.nearest(rows))))
-    ]
+    values = [_range_use("input", design.input, codes, int(np.count_nonzero(codes != design.input.nearest(rows))))]
     for fitted, step in zip(quantised.fitted, trace(design, codes), strict=True):
-        values.append(
-            _range_use(fitted.layer.name, fitted.output, step.outputs, saturated[fitted.layer.name])
-        )
+        values.append(_range_use(fitted.layer.name, fitted.output, step.outputs, saturated[fitted.layer.name]))
     return {
         "values": [
-            entry | {"share": share}
-            for entry, share in zip(values, error_shares(study, quantised), strict=True)
+            entry | {"share": share} for entry, share in zip(values, error_shares(study, quantised), strict=True)
         ],
         "confusion": _confusion(study, outputs),
         "worst_rows": _worst_rows(study, outputs),

@@ -111,11 +111,7 @@ class Directory:
         with tempfile.TemporaryDirectory(dir=self.path, prefix=".neuroloom-") as name:
             yield (staging := Path(name))
             old = self._our_report() or {}
-            ours = {
-                n
-                for n in old.get("files", [])
-                if (self.path / n).resolve().is_relative_to(self.path.resolve())
-            }
+            ours = {n for n in old.get("files", []) if (self.path / n).resolve().is_relative_to(self.path.resolve())}
             new = {file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file()}
             for file in sorted((new | {REPORT}) - ours - ({REPORT} if old else set())):
                 if os.path.lexists(self.path / file):

@@ -32,9 +32,7 @@ TOLERANCES = (0.1, 0.03, 0.01, 0.003)
 _GOALS = ("error", "lut4", "dsp", "latency_us")
 
 
-def try_setting(
-    network: Network, rows: np.ndarray, board: str, seed: int, setting: Report, synthesise: bool
-) -> Report:
+def try_setting(network: Network, rows: np.ndarray, board: str, seed: int, setting: Report, synthesise: bool) -> Report:
     """Builds one point, on whichever machine runs it, and returns only its figures."""
     with TemporaryDirectory() as folder:
         try:
@@ -86,8 +84,7 @@ def _promising(points: list[Report], count: int) -> list[int]:
     """Of the front: the best all-rounder, then the quickest, the smallest and the most exact, then the rest."""
     front = [index for index, point in enumerate(points) if point["front"]]
     balanced = sorted(
-        front,
-        key=lambda k: max(points[k]["error"], 1e-4) ** 0.3 * points[k]["lut4"] * points[k]["latency_us"],
+        front, key=lambda k: max(points[k]["error"], 1e-4) ** 0.3 * points[k]["lut4"] * points[k]["latency_us"]
     )
     extremes = [min(balanced, key=lambda k: points[k][goal]) for goal in ("latency_us", "lut4", "error")]
     return list(dict.fromkeys([balanced[0], *extremes, *balanced]))[:count]
@@ -118,9 +115,7 @@ def explore(
     rows = read_samples(data, target, inputs, network.input_count, network.inputs).rows
     with TemporaryDirectory() as folder:
         archive.save(Path(folder, "model"), network)
-        key = digest(
-            Path(folder, "model").read_bytes(), rows.tobytes(), chosen.name, str(seed), version("neuroloom")
-        )
+        key = digest(Path(folder, "model").read_bytes(), rows.tobytes(), chosen.name, str(seed), version("neuroloom"))
     known = directory.entry("explored", {}).get(key, {})
     most = max((chosen.budget.dsp * dsp.products for dsp in chosen.family.target.dsps), default=8)
     lanes = [None, *(most >> halvings for halvings in (1, 2, 3) if most >> halvings)]
@@ -150,14 +145,10 @@ def explore(
         tried = results(settings, False)
         # Different settings can give the same design.
         distinct = {
-            tuple(p[g] for g in _GOALS): (s, p)
-            for s, p in zip(settings, tried, strict=True)
-            if "failure" not in p
+            tuple(p[g] for g in _GOALS): (s, p) for s, p in zip(settings, tried, strict=True) if "failure" not in p
         }
         if not distinct:
-            raise CheckFailed(
-                f"no setting fits {chosen.name}; the loosest failed because {tried[0]['failure']}"
-            )
+            raise CheckFailed(f"no setting fits {chosen.name}; the loosest failed because {tried[0]['failure']}")
         settings, points = map(list, zip(*distinct.values(), strict=True))
         picks = _promising(_mark_front(points), synthesise)
         for index, point in zip(picks, results([settings[index] for index in picks], True), strict=True):
@@ -165,8 +156,7 @@ def explore(
 
     failures = [point for point in (*tried, *points) if "failure" in point]
     points = sorted(
-        _mark_front([point for point in points if "failure" not in point]),
-        key=lambda p: (-p["tolerance"], p["lut4"]),
+        _mark_front([point for point in points if "failure" not in point]), key=lambda p: (-p["tolerance"], p["lut4"])
     )
     if not points:
         raise CheckFailed(f"every design failed in synthesis: {failures[-1]['failure']}")
@@ -174,7 +164,10 @@ def explore(
     with directory.writing(report, fresh=False) as staging:
         write_table(staging / "points.csv", points)
         charts = [front_chart(points, "lut4", "LUT4"), front_chart(points, "latency_us", "latency (µs)")]
-        text = "A point is on the front if no other is as good in error, LUTs, DSPs and latency. Build one with its tolerance, arch and lanes."
+        text = (
+            "A point is on the front if no other is as good in error, LUTs, DSPs and latency. "
+            "Build one with its tolerance, arch and lanes."
+        )
         facts = {
             "designs": len(points),
             "on the front": sum(point["front"] for point in points),

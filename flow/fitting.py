@@ -25,9 +25,7 @@ from .directory import Report
 
 log = logging.getLogger(__name__)
 
-SUPERVISED: dict[str, Callable[..., Fit]] = {
-    f.__name__: f for f in (perceptron, adaline, mlp, rbf, grnn, pnn, elman)
-}
+SUPERVISED: dict[str, Callable[..., Fit]] = {f.__name__: f for f in (perceptron, adaline, mlp, rbf, grnn, pnn, elman)}
 UNSUPERVISED: dict[str, Callable[..., Fit]] = {f.__name__: f for f in (competitive, som, art1)}
 _FEWEST_TO_SPLIT = 50
 _TEST, _VALIDATION = 0.2, 0.15
@@ -75,12 +73,8 @@ def _classifies(kind: str, task: str | None, targets: np.ndarray) -> tuple[bool,
         why = "the target is text" if text else f"the target has {len(labels)} values; --task overrides this"
     else:
         why = "as asked"
-    if (task == "regress" and text) or (
-        task == "classify" and (targets.shape[1] > 1 or not 2 <= len(labels) <= 1000)
-    ):
-        raise InputError(
-            "a regression needs numeric targets, and a classifier one target column of 2 to 1000 classes"
-        )
+    if (task == "regress" and text) or (task == "classify" and (targets.shape[1] > 1 or not 2 <= len(labels) <= 1000)):
+        raise InputError("a regression needs numeric targets, and a classifier one target column of 2 to 1000 classes")
     return task == "classify", f"{task} ({why})"
 
 
@@ -113,9 +107,7 @@ def _features(kind: str, samples: Samples, rows: np.ndarray, how: Preparation) -
             raise InputError("art1 takes rows of 0 and 1 as they are, with no --pca or --lags")
         return Features(np.zeros(rows.shape[1]), np.eye(rows.shape[1]), (0,))
     # Many columns with one range are an image, whose quiet pixels must not be blown up.
-    alike = (
-        rows.shape[1] >= 16 and np.ptp(rows.min(axis=0)) == 0 and np.median(rows.max(axis=0)) == rows.max()
-    )
+    alike = rows.shape[1] >= 16 and np.ptp(rows.min(axis=0)) == 0 and np.median(rows.max(axis=0)) == rows.max()
     return Features.learn(rows, lags, how.pca, bool(alike))
 
 
@@ -144,40 +136,24 @@ def fit_network(kind: str, samples: Samples, how: Preparation, seed: int, settin
         classifies, summary["Task"] = _classifies(kind, how.task, samples.targets[known])
     if how.outliers is not None:
         judged = np.hstack(
-            [
-                samples.rows[train],
-                samples.targets[train, : None if supervised and not classifies else 0].astype(float),
-            ]
+            [samples.rows[train], samples.targets[train, : None if supervised and not classifies else 0].astype(float)]
         )
         wild = outlying(judged, how.outliers)
         notes.append(f"left out {wild.sum()} training rows beyond {how.outliers:g} deviations")
         train, check = train[~wild], train[~wild] if check is train else check
-    if constant := [
-        samples.columns.titles[k] for k in np.flatnonzero(np.ptp(samples.rows[train], axis=0) == 0)
-    ]:
+    if constant := [samples.columns.titles[k] for k in np.flatnonzero(np.ptp(samples.rows[train], axis=0) == 0)]:
         notes.append(f"{len(constant)} columns are constant and get no weight: {', '.join(constant[:8])}")
     features = _features(kind, samples, samples.rows[train], how)
     x = features(samples.rows)
-    y, truth, classes, units = (
-        _targets(samples, classifies, known, train) if supervised else (x[:, :0], None, (), None)
-    )
-    task = Task(
-        x[train], y[train], x[check], y[check], classifies, rng, lambda text: log.debug("Training: %s", text)
-    )
+    y, truth, classes, units = _targets(samples, classifies, known, train) if supervised else (x[:, :0], None, (), None)
+    task = Task(x[train], y[train], x[check], y[check], classifies, rng, lambda text: log.debug("Training: %s", text))
     fit = _train(kind, task if len(test) else replace(task, check_x=task.x), how, settings)
 
     layers, count = tuple(map(features.fold, fit.layers)), fit.layers[-1].size
     gain, shift = units or (np.ones(count), np.zeros(count))
     grid = Grid.of(1, 0, 0, 1).flat(samples.rows.shape[1:]) if kind == "art1" else None
     network = Network(
-        samples.rows.shape[1],
-        layers,
-        (len(layers),),
-        gain,
-        shift,
-        classes or fit.names,
-        samples.columns.names,
-        grid,
+        samples.rows.shape[1], layers, (len(layers),), gain, shift, classes or fit.names, samples.columns.names, grid
     )
     for note in (*notes, *fit.notes):
         log.warning("Note: %s.", note)
@@ -192,11 +168,7 @@ def fit_network(kind: str, samples: Samples, how: Preparation, seed: int, settin
     outputs, truth = network(samples.rows)[scored], None if truth is None else truth[scored]
     score = {} if truth is None else task_score(network, outputs, truth)
     if score:
-        text = (
-            f"accuracy {score['score']:.2%}"
-            if classifies
-            else f"RMSE {score['rmse']:.4g}, R² {score['score']:.4f}"
-        )
+        text = f"accuracy {score['score']:.2%}" if classifies else f"RMSE {score['rmse']:.4g}, R² {score['score']:.4f}"
         summary["Score"] = f"{text} on the {'test' if len(test) else 'training'} rows"
     return Fitted(network, fit, summary, score, test, outputs, truth)
 
@@ -211,7 +183,5 @@ def _train(kind: str, task: Task, how: Preparation, settings: dict[str, Any]) ->
     members = []
     for _ in range(how.ensemble):  # each sees its own resample of the rows
         rows = task.rng.integers(0, len(task.x), len(task.x))
-        members.append(
-            trainer(replace(task, x=task.x[rows], y=task.y[rows]) if task.checks else task, **settings)
-        )
+        members.append(trainer(replace(task, x=task.x[rows], y=task.y[rows]) if task.checks else task, **settings))
     return ensembles.combine(members, task.x.shape[1], how.combine)

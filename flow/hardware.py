@@ -20,13 +20,7 @@ def bridge_of(directory: Directory, target: Target, divisor: int, from_flash: bo
     build, weights = directory.build, directory.weights
     reader = FlashReader(FLASH_OFFSET, len(weights)) if from_flash else None
     return Bridge(
-        build.top,
-        (build.input, build.output),
-        bool(weights),
-        identity_of(directory.verilog),
-        divisor,
-        target,
-        reader,
+        build.top, (build.input, build.output), bool(weights), identity_of(directory.verilog), divisor, target, reader
     )
 
 
@@ -40,12 +34,8 @@ def flash(directory: Path | str, *, volatile: bool = False) -> list[str]:
             f"the Verilog in {directory} has changed since its bitstream was made; run `neuroloom synth` again"
         )
     if not entry["programmer"]:
-        raise InputError(
-            "openFPGALoader's name for this board is not known; set openfpgaloader_board in its platform"
-        )
-    program = require(
-        "openFPGALoader", "install it (apt install openfpgaloader, or brew install openfpgaloader)"
-    )
+        raise InputError("openFPGALoader's name for this board is not known; set openfpgaloader_board in its platform")
+    program = require("openFPGALoader", "install it (apt install openfpgaloader, or brew install openfpgaloader)")
     command = [
         program,
         "--board",
@@ -66,9 +56,5 @@ def connect(directory: Directory, port: str | None) -> Iterator[BoardLink]:
         if port == SIMULATED_PORT:
             from ..sim.virtual_board import virtual_board
 
-            port = stack.enter_context(
-                virtual_board(directory.verilog, partial(bridge_of, directory, PORTABLE))
-            )
-        yield stack.enter_context(
-            closing(BoardLink(port, identity_of(directory.verilog), (build.input, build.output)))
-        )
+            port = stack.enter_context(virtual_board(directory.verilog, partial(bridge_of, directory, PORTABLE)))
+        yield stack.enter_context(closing(BoardLink(port, identity_of(directory.verilog), (build.input, build.output))))

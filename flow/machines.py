@@ -20,9 +20,7 @@ def train_machine(
     samples: Samples, seed: int, hidden: tuple[int, ...] = (2,), epochs: int = 300
 ) -> tuple[BoltzmannMachine, dict[str, str], list[float]]:
     if not (np.isin(samples.rows, (0, 1)).all() or np.isin(samples.rows, (-1, 1)).all()):
-        raise InputError(
-            "a Boltzmann machine learns rows of 0 and 1, or of -1 and 1; name other columns with --target"
-        )
+        raise InputError("a Boltzmann machine learns rows of 0 and 1, or of -1 and 1; name other columns with --target")
     rng = np.random.default_rng(seed)
     rows = rng.permutation(samples.rows > 0).astype(np.int64)
     test, train = np.split(rows, [len(rows) // 5 if len(rows) >= 50 else 0])
@@ -31,7 +29,8 @@ def train_machine(
     bits = -np.log2(machine.visible_probabilities()[scored @ (1 << np.arange(machine.visible))]).mean()
     summary = {
         "Network": f"{machine.visible} visible and {sum(hidden)} hidden units",
-        "Score": f"{bits:.3f} bits of surprise per {'test' if len(test) else 'training'} row; fair coins would give {machine.visible}",
+        "Score": f"{bits:.3f} bits of surprise per {'test' if len(test) else 'training'} row; "
+        f"fair coins would give {machine.visible}",
     }
     return machine, summary, curve
 
@@ -51,12 +50,7 @@ def fewest_bits(machine: BoltzmannMachine, tolerance: float) -> int:
 
 
 def build_machine(
-    machine: BoltzmannMachine,
-    directory: Directory,
-    top: str,
-    board: Board | None,
-    lanes: int | None,
-    bits: int,
+    machine: BoltzmannMachine, directory: Directory, top: str, board: Board | None, lanes: int | None, bits: int
 ) -> Report:
     from ..golden.hopfield.dynamics import run
 

@@ -64,9 +64,7 @@ class MemoryStudy:
         # Where float itself ends in a spurious state, there is no right answer for fixed point to match.
         recalled = np.any([same_pattern(memory, reference, pattern) for pattern in self.stored], axis=0)
         self._recalled = float(recalled.mean())
-        self.rows, self.reference = (
-            array[recalled] if recalled.any() else array for array in (rows, reference)
-        )
+        self.rows, self.reference = (array[recalled] if recalled.any() else array for array in (rows, reference))
 
     def unstable(self, design: HopfieldDesign | None = None) -> list[str]:
         """The names of the patterns that do not stay as they are, in `design` or else in float."""
@@ -99,20 +97,13 @@ class MemoryStudy:
 
 
 def train_memory(
-    data: Any,
-    target: Any,
-    inputs: Sequence[Column],
-    seed: int,
-    rule: str = "projection",
-    update: str = "sync",
+    data: Any, target: Any, inputs: Sequence[Column], seed: int, rule: str = "projection", update: str = "sync"
 ) -> tuple[Memory, dict[str, str]]:
     samples = read_samples(data, target, inputs)
     images = image_files(Path(data)) if isinstance(data, str | Path) else []
     rows = np.where(samples.rows > 127, 255.0, 0.0) if images else samples.rows
     levels = np.unique(rows).tolist()
-    values = next(
-        (pair for pair in ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)) if set(levels) <= set(pair)), None
-    )
+    values = next((pair for pair in ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0)) if set(levels) <= set(pair)), None)
     if values is None:
         shown = ", ".join(f"{level:g}" for level in levels[:6])
         raise InputError(
@@ -136,14 +127,9 @@ def train_memory(
 
 def _warn_of(unstable: list[str], bits: int, rule: str = "projection") -> None:
     if unstable:
-        remedy = (
-            "use more --bits or fewer patterns" if rule == "projection" else "--rule projection holds more"
-        )
+        remedy = "use more --bits or fewer patterns" if rule == "projection" else "--rule projection holds more"
         log.warning(
-            "Note: with %d-bit weights these patterns are not stable: %s; %s.",
-            bits,
-            ", ".join(unstable),
-            remedy,
+            "Note: with %d-bit weights these patterns are not stable: %s; %s.", bits, ", ".join(unstable), remedy
         )
 
 
@@ -181,7 +167,8 @@ def build_memory(
         bits, error = study.fewest_bits(tolerance)
         if error > tolerance:
             raise CheckFailed(
-                f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; use --bits"
+                f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; "
+                "use --bits"
             )
     layout = fit_layout(memory.quantise(bits, reloadable), board, lanes)
     design, accuracy = layout.design, study.accuracy(layout.design)

@@ -48,16 +48,12 @@ def run(
     folder, sheet, result = Directory(directory), open_sheet(data), RunResult()
     build = folder.build
     if isinstance(build.model, Problem):
-        raise InputError(
-            f"{directory} holds an optimisation problem, which takes no rows; use `neuroloom solve`"
-        )
+        raise InputError(f"{directory} holds an optimisation problem, which takes no rows; use `neuroloom solve`")
     columns = build.columns.locate(sheet)
     with ExitStack() as stack:
         if isinstance(out, str | Path):
             _protect(Path(out), data, folder)
-            out = stack.enter_context(
-                open(stack.enter_context(replacing(out)), "w", encoding="utf-8", newline="")
-            )
+            out = stack.enter_context(open(stack.enter_context(replacing(out)), "w", encoding="utf-8", newline=""))
         predict: Callable[[np.ndarray], np.ndarray] = build.model
         if on != "float":
             predict = _in_fixed_point(build, stack.enter_context(open_backend(folder, on, port)), result)
@@ -123,36 +119,20 @@ def _write_csv(file: TextIO, build: Build, blocks: Iterator[np.ndarray]) -> None
     writer = csv.writer(file, lineterminator="\n")
     model = build.model
     writer.writerow(map(_as_text, build.output_names))
-    classes = (
-        [_as_text(name) for name in model.classes]
-        if isinstance(model, Network) and model.picks_winner
-        else []
-    )
+    classes = [_as_text(name) for name in model.classes] if isinstance(model, Network) and model.picks_winner else []
     for block in blocks:
         # Fixed point has few distinct values, so each is turned into text only once.
         values, places = np.unique(block, return_inverse=True)
-        cells = [
-            "" if v != v else classes[int(v)] if classes else repr(v).removesuffix(".0")
-            for v in values.tolist()
-        ]
+        cells = ["" if v != v else classes[int(v)] if classes else repr(v).removesuffix(".0") for v in values.tolist()]
         writer.writerows(np.array(cells, object)[places.reshape(block.shape)].tolist())
 
 
 def _tell(result: RunResult) -> None:
     if result.incomplete:
-        log.warning(
-            "Note: %d of %d rows have missing inputs; their outputs are empty.",
-            result.incomplete,
-            result.rows,
-        )
-    for what, counts in (
-        ("input values", result.saturated_inputs),
-        ("values in layers", result.saturated_layers),
-    ):
+        log.warning("Note: %d of %d rows have missing inputs; their outputs are empty.", result.incomplete, result.rows)
+    for what, counts in (("input values", result.saturated_inputs), ("values in layers", result.saturated_layers)):
         if counts:
             where = ", ".join(f"{name} ({count})" for name, count in counts.most_common(6)) + ", ..." * (
                 len(counts) > 6
             )
-            log.warning(
-                "Note: %d %s lay outside the calibrated range and saturated: %s.", counts.total(), what, where
-            )
+            log.warning("Note: %d %s lay outside the calibrated range and saturated: %s.", counts.total(), what, where)

@@ -34,8 +34,7 @@ class HopfieldSampler(dimod.Sampler):
         matrix[np.minimum(rows, columns), np.maximum(rows, columns)] = couplings
         problem = Problem.of_matrix(matrix, "qubo")
         bits = anneal(
-            fit_layout(encode(problem), None, None),
-            run_inputs(num_reads, steps or default_steps(problem), seed),
+            fit_layout(encode(problem), None, None), run_inputs(num_reads, steps or default_steps(problem), seed)
         )
         values = 2 * bits - 1 if bqm.vartype is dimod.SPIN else bits
         return dimod.SampleSet.from_samples_bqm((values.astype(np.int8), labels), bqm)

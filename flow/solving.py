@@ -105,9 +105,7 @@ def _penalty(problem: Problem, bits: int | None, seed: int) -> float:
     if problem.kind != "tsp":
         return PENALTY
     for penalty in _PENALTIES:
-        states = run(
-            encode(problem, bits, penalty), run_inputs(8, default_steps(problem) // 2, seed + 1)
-        ).states
+        states = run(encode(problem, bits, penalty), run_inputs(8, default_steps(problem) // 2, seed + 1)).states
         if sum(problem.answer(state) is not None for state in states) >= 7:
             break
     return float(penalty)
@@ -120,8 +118,5 @@ def _results(problem: Problem, states: np.ndarray, cycles: np.ndarray) -> Report
     return {
         "problem": problem.kind,
         "solution": (max if problem.maximises else min)(valid, key=lambda answer: answer["objective"]),
-        "runs": [
-            {"objective": a and a["objective"], "cycles": int(n)}
-            for a, n in zip(answers, cycles, strict=True)
-        ],
+        "runs": [{"objective": a and a["objective"], "cycles": int(n)} for a, n in zip(answers, cycles, strict=True)],
     }

@@ -50,9 +50,7 @@ class Study:
             self.notes.append(f"no task score: the targets are not {network.output_count} numeric columns")
         elif self.truth is not None:
             if self.classifies and (unknown := np.count_nonzero(self.truth < 0)):
-                self.notes.append(
-                    f"the scores leave out {unknown} rows whose label is not one of the model's classes"
-                )
+                self.notes.append(f"the scores leave out {unknown} rows whose label is not one of the model's classes")
             self.truth = self.truth[self.measured]
         for note in self.notes:
             log.warning("Note: %s.", note)
@@ -71,11 +69,7 @@ class Study:
     def accuracy(self, verdict: Verdict) -> dict[str, Any]:
         """The `accuracy` entry of a report."""
         network, reference = self.network, self.judge.reference
-        entry: dict[str, Any] = {
-            "error": verdict.error,
-            "rows": len(reference),
-            "kept_aside": self.kept_aside,
-        }
+        entry: dict[str, Any] = {"error": verdict.error, "rows": len(reference), "kept_aside": self.kept_aside}
         if self.classifies:
             same = predicted_classes(network, verdict.outputs) == predicted_classes(network, reference)
             entry["agreement"] = float(same.mean())

@@ -28,9 +28,7 @@ def netlist_of(directory: Directory, board: str | Path | None = None, native: bo
     build = directory.build
     name = board or directory.report.get("synthesis", {}).get("board") or build.board
     if name is None:
-        raise InputError(
-            f"{directory.path} is portable Verilog; choose a part with `neuroloom synth --board NAME`"
-        )
+        raise InputError(f"{directory.path} is portable Verilog; choose a part with `neuroloom synth --board NAME`")
     chosen = find_board(name)
     if directory.report.get("family") not in (None, chosen.family.name):
         raise InputError(f"{directory.path} uses the cells of {build.board}; build again with --board {name}")
@@ -56,11 +54,7 @@ def synth(
     if clock is not None and not 0 < clock < 1e5:
         raise InputError(f"--clock is in MHz and must be above 0, not {clock}")
     folder = Directory(directory)
-    return (
-        _for_cells(folder, Path(liberty), clock, native)
-        if liberty
-        else _for_board(folder, board, clock, native)
-    )
+    return _for_cells(folder, Path(liberty), clock, native) if liberty else _for_board(folder, board, clock, native)
 
 
 def _for_board(folder: Directory, board: str | Path | None, clock: float | None, native: bool) -> Report:
@@ -102,9 +96,7 @@ def _for_board(folder: Directory, board: str | Path | None, clock: float | None,
 def _for_cells(folder: Directory, liberty: Path, clock: float | None, native: bool) -> Report:
     build = folder.build
     if build.board:
-        raise InputError(
-            f"{folder.path} was built for {build.board}; standard cells need a build without --board"
-        )
+        raise InputError(f"{folder.path} was built for {build.board}; standard cells need a build without --board")
     netlist = map_to_cells(folder.verilog, build.top, liberty, native)
     log.info("Checking the netlist against the golden model")
     for seed in range(_POWER_UPS):
@@ -112,10 +104,7 @@ def _for_cells(folder: Directory, liberty: Path, clock: float | None, native: bo
             netlist.power_up(np.random.default_rng(seed)), (build.input, build.output), patience(folder)
         )
         require_golden(
-            folder,
-            loaded(folder, core),
-            "the cell netlist, from a random power-up state,",
-            _CHECKED_CLOCKS // 10,
+            folder, loaded(folder, core), "the cell netlist, from a random power-up state,", _CHECKED_CLOCKS // 10
         )
     entry = {
         "liberty": liberty.name,

@@ -87,9 +87,7 @@ def _check_paths(out: Path) -> None:
         try:
             load_model(out)
         except InputError:
-            raise InputError(
-                f"{out} is not a neuroloom model, so it is not overwritten; choose another -o"
-            ) from None
+            raise InputError(f"{out} is not a neuroloom model, so it is not overwritten; choose another -o") from None
 
 
 def _plots(kind: str, trained: Trained, fitted: Fitted | None) -> Any:
@@ -111,9 +109,7 @@ def _plots(kind: str, trained: Trained, fitted: Fitted | None) -> Any:
     if fitted.fit.picture is not None:
         figure.colorbar(result.imshow(fitted.fit.picture, cmap="bone_r"))
         for cell, hits in zip(*np.unique(fitted.outputs.astype(int), return_counts=True), strict=True):
-            result.text(
-                *divmod(cell, fitted.fit.picture.shape[1])[::-1], hits, ha="center", va="center", color="C1"
-            )
+            result.text(*divmod(cell, fitted.fit.picture.shape[1])[::-1], hits, ha="center", va="center", color="C1")
         result.set_title("Distance to neighbours, and rows won")
     elif fitted.truth is None:
         result.bar(*np.unique(fitted.outputs, return_counts=True))

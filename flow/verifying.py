@@ -110,15 +110,8 @@ def _read_outcomes(junit: Path) -> tuple[list[Report], list[str]]:
     cases = list(ElementTree.parse(junit).iter("testcase"))
     faults = [] if cases else ["no test ran"]
     for case in cases:
-        name, problem = (
-            case.attrib["name"],
-            next((c for c in case if c.tag in ("failure", "error", "skipped")), None),
-        )
+        name, problem = (case.attrib["name"], next((c for c in case if c.tag in ("failure", "error", "skipped")), None))
         if problem is not None or recorded.get(name) != []:
-            crash = (
-                "it did not finish"
-                if problem is None
-                else problem.get("message", problem.tag).partition("\n")[0]
-            )
+            crash = "it did not finish" if problem is None else problem.get("message", problem.tag).partition("\n")[0]
             faults.append(f"test {name}: {(recorded.get(name) or [crash])[0]}")
     return outcomes, faults

@@ -15,9 +15,7 @@ from .pages import Section, accuracy_facts, render, write_page
 log = logging.getLogger(__name__)
 
 
-def write_core(
-    directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b""
-) -> Report:
+def write_core(directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"") -> Report:
     log.info("Writing Verilog")
     report = {
         "top": build.top,
@@ -32,9 +30,7 @@ def write_core(
     }
     verilog = to_verilog(StreamCore(engine), build.top)
     # A bitstream of the same core stays good, whatever weights are loaded into it.
-    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get(
-        "synthesis", {}
-    ):
+    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get("synthesis", {}):
         report["synthesis"] = directory.report["synthesis"]
     with directory.writing(report, fresh=True, kept=report.get("synthesis")) as staging:
         if weights:
@@ -59,15 +55,11 @@ def _write_page(folder: Path, report: Report) -> None:
         "cycles of latency": cycles["latency"],
         "cycles per sample": cycles["interval"],
     }
-    sections = [
-        Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])
-    ]
+    sections = [Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])]
     if needs:
         sections.append(
             Section(
-                "Estimated resources",
-                "For the core alone; `neuroloom synth` gives the real figures.",
-                rows=[needs],
+                "Estimated resources", "For the core alone; `neuroloom synth` gives the real figures.", rows=[needs]
             )
         )
     write_page(folder, report["top"], facts, sections, report)

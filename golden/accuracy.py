@@ -44,9 +44,7 @@ def is_classifier(network: Network, targets: np.ndarray) -> bool:
         return False
     two_valued = len(set(targets[:, 0]) - {None}) <= 2
     whole = all(isinstance(cell, str) or float(cell).is_integer() for cell in set(targets[:, 0]) - {None})
-    return (network.output_count > 1 and whole) or (
-        two_valued and last.function.kind in ("sigmoid", "step", "sign")
-    )
+    return (network.output_count > 1 and whole) or (two_valued and last.function.kind in ("sigmoid", "step", "sign"))
 
 
 def label_text(label: Any) -> str:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -52,8 +52,6 @@ _TYPES = (
     Winner,
 )
 
-T = TypeVar("T")
-
 
 def save(path: Path | str, content: object) -> None:
     arrays: dict[str, Any] = {}
@@ -77,7 +75,7 @@ def save(path: Path | str, content: object) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load(path: Path | str, *expected: type[T]) -> T:
+def load(path: Path | str, *expected: type) -> Any:
     types = {kind.__name__: kind for kind in (*_TYPES, *expected)}
 
     def restore(value: Any) -> Any:

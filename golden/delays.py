@@ -33,21 +33,15 @@ def in_turn(
     if not (wanted := fed_back(layers)):
         return {}
     lagged = {lag: delayed(inputs, 0, lag) for layer in layers for source, lag in taps(layer) if not source}
-    values = {
-        value: np.zeros((len(inputs) + 1, sizes[value]), inputs.dtype) for value in range(1, max(wanted) + 1)
-    }
+    values = {value: np.zeros((len(inputs) + 1, sizes[value]), inputs.dtype) for value in range(1, max(wanted) + 1)}
     reads = [taps(layer) for layer in layers]
     for row in range(len(inputs)):
         for value, rows in values.items():  # the spare last row holds the zeros that come before the first
-            operands = [
-                values[source][row - lag] if source else lagged[lag][row] for source, lag in reads[value - 1]
-            ]
+            operands = [values[source][row - lag] if source else lagged[lag][row] for source, lag in reads[value - 1]]
             rows[row] = models[value - 1](np.concatenate(operands)[None])
     return {value: values[value][:-1] for value in wanted}
 
 
 def gather(layer: Any, values: Any, dtype: Any = None) -> np.ndarray:
     """A layer's operands, from values by number."""
-    return np.concatenate(
-        [delayed(values[source], source, lag) for source, lag in taps(layer)], axis=1, dtype=dtype
-    )
+    return np.concatenate([delayed(values[source], source, lag) for source, lag in taps(layer)], axis=1, dtype=dtype)

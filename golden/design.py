@@ -176,9 +176,7 @@ class Bounds:
 
     def biased(self, layer: Layer) -> "Bounds":
         """The range just before the layer's shift."""
-        return Bounds(self.low * layer.gains.astype(object), self.high * layer.gains.astype(object)).plus(
-            layer.bias
-        )
+        return Bounds(self.low * layer.gains.astype(object), self.high * layer.gains.astype(object)).plus(layer.bias)
 
     @property
     def format(self) -> Format:
@@ -206,9 +204,7 @@ class Design:
         if layer.weights.shape[1] != sum(size for size, _ in sources):
             raise InputError(f"layer {layer.name!r}: its weights do not match the size of its sources")
         if any(lag < 0 or lag > (1 if source else MAX_LAG) for source, lag in taps(layer)):
-            raise InputError(
-                f"layer {layer.name!r}: lags go up to {MAX_LAG} for the input, and up to 1 for a layer"
-            )
+            raise InputError(f"layer {layer.name!r}: lags go up to {MAX_LAG} for the input, and up to 1 for a layer")
         bounds = Bounds.of(layer.weights, sources)
         bits = max(bounds.format.bits, bounds.biased(layer).format.bits) - min(int(layer.shift.min()), 0)
         bits = max(bits, int(layer.shift.max()))
@@ -267,6 +263,4 @@ class Design:
         bias = zeros if bias is None else np.asarray(bias, np.int64)
         fmt = Bounds.of(weights, [(weights.shape[1], input_format)]).plus(bias).format
         layer = Layer("matrix", (0,), weights.astype(np.int64), bias, zeros, Transfer.saturating(fmt))
-        return cls(
-            Coding.plain(input_format, weights.shape[1]), (layer,), (1,), Coding.plain(fmt, len(zeros))
-        )
+        return cls(Coding.plain(input_format, weights.shape[1]), (layer,), (1,), Coding.plain(fmt, len(zeros)))

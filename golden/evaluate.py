@@ -32,9 +32,7 @@ class LayerModel:
         self.layer = layer
         bits = bounds.format.bits
         # BLAS is exact on integers for as long as every partial sum fits the mantissa.
-        self._weights = layer.weights.T.astype(
-            np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64
-        )
+        self._weights = layer.weights.T.astype(np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64)
         biased = max(bits, bounds.biased(layer).format.bits) - min(int(layer.shift.min()), 0)
         biased += layer.gain is not None  # the product alone may be larger than it is with the bias
         clamp = max(-layer.transfer.low, layer.transfer.high).bit_length()
@@ -94,9 +92,7 @@ def _outputs(design: Design, steps: list[Step]) -> np.ndarray:
 def _blocks(design: Design, codes: np.ndarray, rows: int = 0) -> Iterator[list[Step]]:
     codes = np.asarray(codes)
     if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(
-            f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}"
-        )
+        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
     models = [LayerModel(*pair) for pair in zip(design.layers, design.bounds, strict=True)]
     rows = max(len(codes), 1) if design.has_memory else rows
     sizes = [design.size(value) for value in range(len(models) + 1)]

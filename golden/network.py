@@ -102,9 +102,7 @@ class Network:
             raise InputError(f"expected rows of {self.input_count} inputs, not shape {values[0].shape}")
         if self.input_grid:
             values[0] = self.input_grid(values[0])
-        ahead = in_turn(
-            self.layers, self.layers, values[0], [self.size(v) for v in range(len(self.layers) + 1)]
-        )
+        ahead = in_turn(self.layers, self.layers, values[0], [self.size(v) for v in range(len(self.layers) + 1)])
         for layer in self.layers:
             sums.append(layer.sums(ahead | dict(enumerate(values))))
             values.append(layer.outputs(sums[-1]))
@@ -143,9 +141,7 @@ class Network:
                 raise InputError(f"a single {last.function.kind} output has no classes; use --output values")
             # One output stands for two classes, parted where its sum is zero.
             weights = np.vstack([0 * last.weights, last.weights])
-            last = replace(
-                last, weights=weights, bias=np.append(0, last.bias), function=Function(), grid=None
-            )
+            last = replace(last, weights=weights, bias=np.append(0, last.bias), function=Function(), grid=None)
         elif (
             (last.reduction or not last.grid)
             and last.function.keeps_order
@@ -185,8 +181,6 @@ class Network:
                 raise InputError(f"{name}: {np.size(bias)} biases for {len(matrix)} neurons")
             reduction = "softmax" if activation == "softmax" and index == len(weights) - 1 else None
             function = Function() if reduction else Function.of(activation)
-            layers.append(
-                Dense(name, (index,), matrix, np.zeros(len(matrix)) + np.ravel(bias), function, reduction)
-            )
+            layers.append(Dense(name, (index,), matrix, np.zeros(len(matrix)) + np.ravel(bias), function, reduction))
         count = layers[-1].size
         return cls(layers[0].weights.shape[1], tuple(layers), (len(layers),), np.ones(count), np.zeros(count))

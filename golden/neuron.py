@@ -24,9 +24,7 @@ def design_neuron(
     real = np.asarray(weights, np.float64).reshape(1, -1)
     codes = to_codes(real, weight_format)
     if (outside := np.abs(codes * weight_format.step - real) > weight_format.step).any():
-        raise InputError(
-            f"the weight {real[outside][0]:g} does not fit {weight_format}; give it more integer bits"
-        )
+        raise InputError(f"the weight {real[outside][0]:g} does not fit {weight_format}; give it more integer bits")
     fraction = input_format.fraction + weight_format.fraction
     bias = to_codes([-threshold], Format(52, fraction=fraction))
     reach = int(np.abs(codes).sum()) * (1 << input_format.bits) + abs(int(bias[0]))

@@ -32,10 +32,7 @@ def tabulate(curve: Callable[[np.ndarray], np.ndarray], low: int, high: int, uni
         ideal = curve(places)
         between = np.linspace(0, 1, min(1 << segment_bits, 16) + 1)[1:-1, None]
         chords = ideal[:-1] + between * np.diff(ideal)
-        if (
-            np.abs(curve(places[:-1] + between * (1 << segment_bits)) - chords).max()
-            <= _MAX_CHORD_ERROR * unit
-        ):
+        if np.abs(curve(places[:-1] + between * (1 << segment_bits)) - chords).max() <= _MAX_CHORD_ERROR * unit:
             # The half added here makes the final truncation round to nearest.
             knots = np.rint(ideal * (1 << _GUARD_BITS)).astype(np.int64) + (1 << _GUARD_BITS) // 2
             return Table(knots, first, segment_bits, _GUARD_BITS)
@@ -69,9 +66,7 @@ def fit_activation(
     # Input bits this far below the output's step cannot move it by more than a tenth of that step.
     shift = max(source.fraction - result.fraction - 4, 0)
     step = source.step * (1 << shift)
-    low, high = _moving_part(
-        lambda c: code(function(c * step)), source.low >> shift, -(-source.high >> shift)
-    )
+    low, high = _moving_part(lambda c: code(function(c * step)), source.low >> shift, -(-source.high >> shift))
     return Transfer(low, high, tabulate(lambda c: code(function(c * step)), low, high), rounding), shift
 
 

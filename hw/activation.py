@@ -1,5 +1,6 @@
 """From a sum to a neuron's output: round, saturate, look up."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,15 +97,15 @@ class TransferLogic:
 
     def _look_up(self, m: Module, table: Table, code: Value, name: str) -> Value:
         knots, fine = [int(knot) for knot in table.knots], table.segment_bits
-        slopes = [b - a for a, b in zip(knots, knots[1:], strict=False)] if fine else [0] * len(knots)
+        slopes = [b - a for a, b in itertools.pairwise(knots)] if fine else [0] * len(knots)
         fields = {"start": Shape.cast(range(min(knots), max(knots) + 1))}
         layout = data.StructLayout(fields | ({"slope": signed_shape(slopes)} if fine else {}))
         # The ROM is in two's-complement order, so a code's top bits are its address as they stand.
         words = [0] * (1 << len(code) - fine)
         for index, (start, slope) in enumerate(zip(knots, slopes, strict=False), table.first_segment):
-            words[index % len(words)] = (
-                start % (1 << fields["start"].width) | slope << fields["start"].width
-            ) % (1 << layout.size)
+            words[index % len(words)] = (start % (1 << fields["start"].width) | slope << fields["start"].width) % (
+                1 << layout.size
+            )
         entry = self.target.rom(m, name, layout, words, code[fine:])
         value = entry.start
         if fine:

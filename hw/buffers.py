@@ -89,15 +89,10 @@ class InputBuffer(wiring.Component):
                 count_tokens(m, "free", self._slots - self._history, True, self.release, complete)
                 & (self.enabled | under_way)
             ),
-            self.waiting.eq(
-                count_tokens(m, "filled", self._slots - self._history, False, complete, self.claim)
-            ),
+            self.waiting.eq(count_tokens(m, "filled", self._slots - self._history, False, complete, self.claim)),
         ]
 
-        stored, beat = (
-            register(m, framer.o.valid, "stored", reset=True),
-            register(m, framer.o.payload, "beat"),
-        )
+        stored, beat = (register(m, framer.o.valid, "stored", reset=True), register(m, framer.o.payload, "beat"))
         slot = Signal.like(self.slot)
         word = Signal.like(self.word)
         group = Signal(groups, init=1)
@@ -135,9 +130,7 @@ class Queue(wiring.Component):
         write, read = memory.write_port(), memory.read_port()
         head = Signal(range(self._depth))
         tail = Signal(range(self._depth))
-        shortfall = Signal(
-            range(-self._depth, 1)
-        )  # minus the number of entries, so its sign says "not empty"
+        shortfall = Signal(range(-self._depth, 1))  # minus the number of entries, so its sign says "not empty"
         moves = self.o.ready | ~self.o.valid
         m.d.comb += [
             write.addr.eq(head),
@@ -164,13 +157,8 @@ def join_packets(m: Module, parts: list[Any], whole: Any) -> None:
     for index, part in enumerate(parts):
         m.d.comb += part.ready.eq(whole.ready & turn[index])
         with m.If(turn[index] if index else 1):
-            m.d.comb += [
-                whole.valid.eq(part.valid),
-                whole.payload.last.eq(part.payload.last & (part is parts[-1])),
-            ]
-            m.d.comb += [
-                lane.eq(value) for lane, value in zip(whole.payload.data, part.payload.data, strict=True)
-            ]
+            m.d.comb += [whole.valid.eq(part.valid), whole.payload.last.eq(part.payload.last & (part is parts[-1]))]
+            m.d.comb += [lane.eq(value) for lane, value in zip(whole.payload.data, part.payload.data, strict=True)]
         if len(parts) > 1:
             with m.If(part.valid & part.ready & part.payload.last):
                 m.d.sync += turn.eq(turn.rotate_left(1))

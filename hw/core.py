@@ -21,21 +21,14 @@ class StreamCore(wiring.Component):
 
     def __init__(self, engine: wiring.Component) -> None:
         self.engine = engine
-        members = {}
+        members: dict[str, wiring.Member] = {}
         for prefix, port, ours, theirs in (("s", engine.input, In, Out), ("m", engine.output, Out, In)):
-            widths = {
-                "tdata": ours(8 * port.beat_bytes),
-                "tvalid": ours(1),
-                "tready": theirs(1),
-                "tlast": ours(1),
-            }
+            widths = {"tdata": ours(8 * port.beat_bytes), "tvalid": ours(1), "tready": theirs(1), "tlast": ours(1)}
             members |= {f"{prefix}_axis_{name}": member for name, member in widths.items()}
         if hasattr(engine, "weights"):
             members |= {"w_axis_tdata": In(8), "w_axis_tvalid": In(1), "w_axis_tready": Out(1)}
         self._status = dict(engine.status.shape()) if hasattr(engine, "status") else {}
-        super().__init__(
-            members | {f"status_{name}": Out(field.shape) for name, field in self._status.items()}
-        )
+        super().__init__(members | {f"status_{name}": Out(field.shape) for name, field in self._status.items()})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -67,13 +67,8 @@ class Loader(wiring.Component):
         write = Signal()
         took = register(m, self.i.valid & self.i.ready, "took", reset=True)
         word_ends = register(m, (turn & Cat(count == i.word_bytes - 1 for i in images)).any(), "word_ends")
-        image_ends = register(
-            m, (turn & Cat(address == len(i.words) - 1 for i in images)).any(), "image_ends"
-        )
-        m.d.comb += [
-            self.i.ready.eq(self.allowed & ~took & ~write),
-            self.done.eq(write & image_ends & turn[-1]),
-        ]
+        image_ends = register(m, (turn & Cat(address == len(i.words) - 1 for i in images)).any(), "image_ends")
+        m.d.comb += [self.i.ready.eq(self.allowed & ~took & ~write), self.done.eq(write & image_ends & turn[-1])]
         with m.If(self.i.valid & self.i.ready):
             m.d.sync += [word.eq(Cat(word[8:], self.i.payload)), self.busy.eq(1)]
         m.d.sync += write.eq(took & word_ends)

@@ -34,9 +34,7 @@ class Neuron(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, layer, bits = Module(), self._design.layers[0], self._design.bounds[0].format.bits
         products = [x * int(weight) for x, weight in zip(self.i.payload, layer.weights[0], strict=True)]
-        total = sum_tree(
-            m, [register(m, p, "product", signed(min(len(p) + 1, bits))) for p in products], bits
-        )
+        total = sum_tree(m, [register(m, p, "product", signed(min(len(p) + 1, bits))) for p in products], bits)
         m.d.comb += [
             self.o.payload.eq(finish_sum(m, total, int(layer.bias[0]), int(layer.shift[0]), self._logic)),
             self.o.valid.eq(delay(m, self.i.valid, self.latency, "valid", reset=True)),

@@ -16,9 +16,7 @@ def shape_of(fmt: Format) -> Shape:
 
 def packet(shape: Shape, per_beat: int | None = None) -> data.StructLayout:
     """A stream payload: `data` (one value, or an array of `per_beat`) and `last`, which ends a sample."""
-    return data.StructLayout(
-        {"data": shape if per_beat is None else data.ArrayLayout(shape, per_beat), "last": 1}
-    )
+    return data.StructLayout({"data": shape if per_beat is None else data.ArrayLayout(shape, per_beat), "last": 1})
 
 
 def flow(payload: Any) -> stream.Signature:

@@ -78,9 +78,7 @@ class SoftmaxUnit(wiring.Component):
     def __init__(self, softmax: Softmax, score_format: Format, count: int, target: Target = PORTABLE) -> None:
         self._softmax, self._count, self._target = softmax, count, target
         self.latency = softmax_latency(softmax, count, target)
-        super().__init__(
-            {"i": In(flow(packet(shape_of(score_format)))), "o": Out(flow(packet(softmax.bits)))}
-        )
+        super().__init__({"i": In(flow(packet(shape_of(score_format)))), "o": Out(flow(packet(softmax.bits)))})
 
     def elaborate(self, platform: Any) -> Module:
         m, bits = Module(), self._softmax.bits
@@ -113,9 +111,7 @@ class SoftmaxUnit(wiring.Component):
         ]
         return m
 
-    def _replay(
-        self, m: Module, name: str, valid: Value, last: Value, value: Any, summary: Value
-    ) -> tuple[Any, ...]:
+    def _replay(self, m: Module, name: str, valid: Value, last: Value, value: Any, summary: Value) -> tuple[Any, ...]:
         """Stores a vector, then plays it back beside the `summary` that was complete a clock after its end."""
         target, depth = self._target, _replay_depth(self._count)
         memory = target.ram(m, name, len(Value.cast(value)), depth)
@@ -137,12 +133,7 @@ class SoftmaxUnit(wiring.Component):
         lag = target.read_latency(depth, writable=True)
         stored = Signal(value.shape())
         m.d.comb += stored.eq(target.read(m, memory, tail))
-        return (
-            delay(m, playing, lag, reset=True),
-            delay(m, left.expired, lag),
-            stored,
-            delay(m, held, lag - 1),
-        )
+        return (delay(m, playing, lag, reset=True), delay(m, left.expired, lag), stored, delay(m, held, lag - 1))
 
 
 def _divide(m: Module, dividend: Value, inverse: Value, bits: int) -> Value:

@@ -103,10 +103,7 @@ class Target:
             place = index % dsp.products
             if not place:
                 m.submodules[f"dsp{index // dsp.products}"] = block = DspBlock(dsp)
-            m.d.comb += [
-                block.a.word_select(place, dsp.bits).eq(a),
-                block.b.word_select(place, dsp.bits).eq(b),
-            ]
+            m.d.comb += [block.a.word_select(place, dsp.bits).eq(a), block.b.word_select(place, dsp.bits).eq(b)]
             products.append(block.p.word_select(place, 2 * dsp.bits)[: len(a) + len(b)].as_signed())
         return products
 
@@ -116,9 +113,7 @@ class Target:
     def read_latency(self, depth: int, writable: bool = False) -> int:
         return 1 + (self.slow_blocks and self.in_block(depth, writable))
 
-    def _memory(
-        self, m: Module, name: str, width: int, depth: int, init: Sequence[int], writable: bool
-    ) -> Memory:
+    def _memory(self, m: Module, name: str, width: int, depth: int, init: Sequence[int], writable: bool) -> Memory:
         attrs: dict[str, Any] = {"no_rw_check": 1} if writable else {}
         if self.small_ram_style:
             small = self.small_ram_style if writable else "logic"
@@ -150,37 +145,25 @@ class Target:
         slow = self.read_latency(len(words), writes is not None) > 1
         sections = _sections(len(words)) if slow and not self.fills_blocks else [(0, len(words))]
         if len(sections) == 1:
-            return delay(
-                m, self.bare_rom(m, name, layout, words, address, enable, writes), slow, f"{name}_word"
-            )
+            return delay(m, self.bare_rom(m, name, layout, words, address, enable, writes), slow, f"{name}_word")
         # The synthesiser would join the sections with a multiplexer straight after the blocks, which is too slow.
-        entry, parts = Signal(layout, name=f"{name}_word"), []
+        entry = Signal(layout, name=f"{name}_word")
+        parts: list[Value] = []
         for start, size in sections:
             bits, own = size.bit_length() - 1, None
             if writes is not None:
                 own = SimpleNamespace(
-                    en=writes.en & (writes.addr[bits:] == start >> bits),
-                    addr=writes.addr[:bits],
-                    data=writes.data,
+                    en=writes.en & (writes.addr[bits:] == start >> bits), addr=writes.addr[:bits], data=writes.data
                 )
             here = address[bits:] == start >> bits
             padded = [*words[start : start + size], *[words[start]] * (start + size - len(words))]
-            word = self.bare_rom(
-                m, f"{name}{len(parts)}", len(Value.cast(entry)), padded, address[:bits], enable, own
-            )
+            word = self.bare_rom(m, f"{name}{len(parts)}", len(Value.cast(entry)), padded, address[:bits], enable, own)
             parts.append(register(m, Mux(register(m, here, "section"), word, 0), "section_word"))
         m.d.comb += entry.eq(reduce(operator.or_, parts))
         return entry
 
     def bare_rom(
-        self,
-        m: Module,
-        name: str,
-        layout: Any,
-        words: Sequence[int],
-        address: Value,
-        enable: Any,
-        writes: Any = None,
+        self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any, writes: Any = None
     ) -> Any:
         """The same, always one clock later. `writes` (`en`, `addr`, `data`) makes it a RAM that starts as `words`.
 
@@ -228,10 +211,7 @@ def blank_ram(m: Module, name: str, depth: int, address: Value, enable: Value, w
     m.submodules[f"{name}{BLANK}"] = memory
     read, write = memory.read_port(), memory.write_port()
     # One register for both addresses, or Yosys does not see that there is only one port.
-    place, writing = (
-        register(m, Mux(writes.en, writes.addr, address), "place"),
-        register(m, writes.en, "writing"),
-    )
+    place, writing = (register(m, Mux(writes.en, writes.addr, address), "place"), register(m, writes.en, "writing"))
     m.d.comb += [read.addr.eq(place), read.en.eq(register(m, enable, "reading") & ~writing)]
     m.d.comb += [write.addr.eq(place), write.en.eq(writing), write.data.eq(writes.data)]
     return read.data

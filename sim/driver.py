@@ -95,9 +95,7 @@ class CoreDriver:
             clocks.append(self.clock())
             if (wrong := np.flatnonzero(codes != golden)).size:
                 k = wrong[0]
-                raise Mismatch(
-                    f"sample {number}, output {k}: the Verilog gives {codes[k]}, golden gives {golden[k]}"
-                )
+                raise Mismatch(f"sample {number}, output {k}: the Verilog gives {codes[k]}, golden gives {golden[k]}")
         return clocks
 
     async def next_input_beat(self) -> int:
@@ -114,9 +112,7 @@ class CoreDriver:
             dut, held = self.dut, None
             while True:
                 await RisingEdge(dut.clk)
-                beat = (
-                    (dut.m_axis_tdata.value, dut.m_axis_tlast.value) if dut.m_axis_tvalid.value == 1 else None
-                )
+                beat = (dut.m_axis_tdata.value, dut.m_axis_tlast.value) if dut.m_axis_tvalid.value == 1 else None
                 if held is not None and beat != held:
                     fail("an output beat changed before it was taken")
                 held = beat if dut.m_axis_tready.value == 0 and dut.rst.value == 0 else None

@@ -16,9 +16,7 @@ from .tools import first_error, require, run_program
 log = logging.getLogger(__name__)
 
 SIMULATORS = ("icarus", "verilator")
-INSTALL_ICARUS = (
-    "install Icarus Verilog (apt install iverilog, dnf install iverilog or brew install icarus-verilog)"
-)
+INSTALL_ICARUS = "install Icarus Verilog (apt install iverilog, dnf install iverilog or brew install icarus-verilog)"
 _OLDEST_VERILATOR = 5.036
 _BUILD_ARGUMENTS = {
     "icarus": ["-g2005"],
@@ -44,13 +42,8 @@ def check_simulator(simulator: str | None) -> str:
         raise InputError(f"unknown simulator {simulator!r}; choose from {', '.join(SIMULATORS)}")
     if simulator == "icarus":
         require("iverilog", INSTALL_ICARUS)
-    elif (
-        require("verilator", "install it from conda-forge or Homebrew")
-        and _verilator_version() < _OLDEST_VERILATOR
-    ):
-        raise InputError(
-            f"cocotb needs Verilator {_OLDEST_VERILATOR} or later; upgrade it, or use --sim icarus"
-        )
+    elif require("verilator", "install it from conda-forge or Homebrew") and _verilator_version() < _OLDEST_VERILATOR:
+        raise InputError(f"cocotb needs Verilator {_OLDEST_VERILATOR} or later; upgrade it, or use --sim icarus")
     return simulator
 
 
@@ -100,9 +93,7 @@ def run_cocotb(
             )
         except (subprocess.CalledProcessError, RuntimeError):
             first = first_error((folder / "build.log").read_text(errors="replace"))
-            raise CheckFailed(
-                f"{simulator} cannot compile the Verilog: {first.replace(f'{folder}/', '')}"
-            ) from None
+            raise CheckFailed(f"{simulator} cannot compile the Verilog: {first.replace(f'{folder}/', '')}") from None
         log.info("Running the cocotb regression under %s", simulator)
         with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):  # the results tell
             runner.test(

@@ -19,11 +19,7 @@ def corner_cases(design: Design | HopfieldDesign, rng: np.random.Generator) -> n
     if design.stochastic:
         return np.array([[0, 0], [2**32 - 1, 1]])
     # The states that drive each field to its limits.
-    states = [
-        design.start,
-        1 - design.start,
-        *rng.permutation(np.vstack([design.weights > 0, design.weights < 0])),
-    ]
+    states = [design.start, 1 - design.start, *rng.permutation(np.vstack([design.weights > 0, design.weights < 0]))]
     return np.array(states, np.int64) * design.top
 
 
@@ -63,9 +59,7 @@ def blends(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
     return np.rint(first + rng.random((count, 1)) * (second - first)).astype(np.int64)
 
 
-def mixed(
-    design: Design | HopfieldDesign, rows: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
+def mixed(design: Design | HopfieldDesign, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Real rows, blends of them and random codes."""
     pool = [rng.choice(rows, count), blends(rows, count, rng), random_codes(design, count, rng)]
     return rng.choice(np.vstack(pool), count, replace=False)

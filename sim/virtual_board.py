@@ -22,9 +22,7 @@ Noise = Callable[[bytes], bytes]
 
 
 @numba.njit(cache=True, nogil=True)
-def _wiggle(
-    step: Any, state: np.ndarray, rx: int, tx: int, bits: np.ndarray, receiver: np.ndarray
-) -> np.ndarray:
+def _wiggle(step: Any, state: np.ndarray, rx: int, tx: int, bits: np.ndarray, receiver: np.ndarray) -> np.ndarray:
     """Holds each of `bits` on `rx` for a bit time, and returns the bytes seen on `tx`.
 
     `receiver` carries the clocks into the byte under way (-1 if none) and its bits from call to call.
@@ -55,16 +53,9 @@ class _Pins:
     def exchange(self, data: bytes) -> bytes:
         frames, machine = np.ones((max(len(data), _IDLE_FRAMES), 10), np.uint8), self._machine
         frames[: len(data), 0] = 0
-        frames[: len(data), 1:9] = np.unpackbits(
-            np.frombuffer(data, np.uint8)[:, None], axis=1, bitorder="little"
-        )
+        frames[: len(data), 1:9] = np.unpackbits(np.frombuffer(data, np.uint8)[:, None], axis=1, bitorder="little")
         return _wiggle(
-            machine.step,
-            machine.state,
-            machine.ports["rx"],
-            machine.ports["tx"],
-            frames.ravel(),
-            self._receiver,
+            machine.step, machine.state, machine.ports["rx"], machine.ports["tx"], frames.ravel(), self._receiver
         ).tobytes()
 
 
@@ -72,7 +63,7 @@ class _Pins:
 def virtual_board(
     verilog: bytes, bridge: Callable[[int], Bridge], noise: Noise = bytes, idle_clocks: int = 0
 ) -> Iterator[str]:
-    """Yields the name of a serial device, `idle_clocks` after power-up. `noise` may damage the bytes that pass in either direction."""
+    """Yields the name of a serial device, `idle_clocks` after power-up. `noise` may damage bytes both ways."""
     sources = {"core.v": verilog, "link.v": to_verilog(bridge(DIVISOR), "board__link").encode()}
     pins = _Pins(Machine(sources, "read_verilog -nosynthesis core.v link.v", "board__link"))
     for _ in range(idle_clocks // (10 * DIVISOR * _IDLE_FRAMES)):

@@ -36,8 +36,6 @@ class Graph:
         )
         graph = helper.make_graph(self.nodes, "g", *ports, self.constants)
         onnx.save(
-            helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9),
-            path,
-            **options,
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9), path, **options
         )
         return path

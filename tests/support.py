@@ -1,5 +1,6 @@
 """Networks, designs and Amaranth test benches that several tests share."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,7 @@ from neuroloom.golden.tables import fit_softmax, tabulate, threshold
 
 def small_network(sizes=(6, 8, 3), activations=("relu", "softmax"), seed=0):
     rng = np.random.default_rng(seed)
-    weights = [
-        rng.normal(size=shape) * 1.5 / np.sqrt(shape[0]) for shape in zip(sizes, sizes[1:], strict=False)
-    ]
+    weights = [rng.normal(size=shape) * 1.5 / np.sqrt(shape[0]) for shape in itertools.pairwise(sizes)]
     return Network.from_arrays(weights, [rng.normal(size=size) / 3 for size in sizes[1:]], activations)
 
 
@@ -49,35 +48,21 @@ def random_design(rng):
         lags = ()
         if remembers and not index:
             sources, lags = (0, 0, 0), (0, *sorted(int(lag) for lag in rng.integers(1, 6, 2)))
-        neurons, count, top = (
-            int(rng.integers(1, 14)),
-            sum(sizes[s] for s in sources),
-            1 << int(rng.integers(0, 9)),
-        )
-        weights = (
-            rng.integers(-1, 2, (neurons, count)) if ternary else rng.integers(-top, top, (neurons, count))
-        )
+        neurons, count, top = (int(rng.integers(1, 14)), sum(sizes[s] for s in sources), 1 << int(rng.integers(0, 9)))
+        weights = rng.integers(-1, 2, (neurons, count)) if ternary else rng.integers(-top, top, (neurons, count))
         if rng.random() < 0.3:
             weights[: neurons // 2, rng.integers(count) :] = 0
         transfer, reduction = random_transfer(rng), None
         reach = (1 if ternary else top.bit_length()) + max(formats[s].bits for s in sources)
-        shift = (
-            reach
-            - (transfer.high - transfer.low).bit_length()
-            + rng.integers(-2, rng.choice([-1, 4]), neurons)
-        )
+        shift = reach - (transfer.high - transfer.low).bit_length() + rng.integers(-2, rng.choice([-1, 4]), neurons)
         if reduces and index == hidden - 1:
             reduction = fit_softmax(0.05, int(rng.integers(2, 9)), neurons)
         if index >= hidden:
-            reduction = [None, None, Winner(), fit_softmax(0.05, int(rng.integers(2, 11)), neurons)][
-                rng.integers(4)
-            ]
+            reduction = [None, None, Winner(), fit_softmax(0.05, int(rng.integers(2, 11)), neurons)][rng.integers(4)]
         gain = rng.integers(1, 64, neurons) if scaled else None
         shift += 5 * scaled
         bias = rng.integers(-(1 << reach), 1 << reach, neurons) // 4
-        layers.append(
-            Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction, gain=gain, lags=lags)
-        )
+        layers.append(Layer(f"layer{index}", sources, weights, bias, shift, transfer, reduction, gain=gain, lags=lags))
         formats.append(layers[-1].format)
         sizes.append(layers[-1].size)
     if remembers and not reduces and hidden and rng.random() < 0.7:
@@ -86,9 +71,7 @@ def random_design(rng):
         layers[0] = replace(first, sources=(*first.sources, state), lags=(*first.lags, 1), weights=weights)
     union = Format.holding(min(f.low for f in formats[-heads:]), max(f.high for f in formats[-heads:]))
     outputs = tuple(range(hidden + 1, hidden + heads + 1))
-    return Design(
-        Coding.plain(formats[0], sizes[0]), tuple(layers), outputs, Coding.plain(union, sum(sizes[-heads:]))
-    )
+    return Design(Coding.plain(formats[0], sizes[0]), tuple(layers), outputs, Coding.plain(union, sum(sizes[-heads:])))
 
 
 def simulate(component, bench):
@@ -126,9 +109,7 @@ def push_samples(engine, codes, clocks=None, **patterns):
     port, sink = engine.input, engine.output
     beats = np.pad(codes, ((0, 0), (0, -port.count % port.per_beat))).reshape(-1, port.per_beat)
     payloads = [{"data": beat.tolist(), "last": (k + 1) % port.beats == 0} for k, beat in enumerate(beats)]
-    taken, given = push(
-        engine, payloads, clocks or engine.latency + len(codes) * engine.interval + 5, **patterns
-    )
+    taken, given = push(engine, payloads, clocks or engine.latency + len(codes) * engine.interval + 5, **patterns)
     assert [bool(beat.last) for _, beat in given] == ([False] * (sink.beats - 1) + [True]) * len(codes)
     values = np.array([list(beat.data) for _, beat in given]).reshape(len(codes), -1)
     assert not values[:, sink.count :].any()

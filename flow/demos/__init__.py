@@ -27,9 +27,7 @@ def demo(name: str = "digits", out: Path | str | None = None, *, bitstream: bool
     if find_simulator():
         verify(out)
     else:
-        log.warning(
-            "No cocotb simulator was found, so the compiled one is used. For `verify`, %s.", INSTALL_ICARUS
-        )
+        log.warning("No cocotb simulator was found, so the compiled one is used. For `verify`, %s.", INSTALL_ICARUS)
         folder = Directory(out)
         with open_backend(folder, "rtl") as core:
             samples = require_golden(folder, core, "the Verilog", _COMPILED_CLOCKS)

@@ -18,9 +18,8 @@ def make(out: Path, board: str) -> None:
     points, checks, fine = (np.linspace(-1, 1, count)[:, None] for count in (21, 7, 201))
     trained = train("mlp", points, target=bell(points), hidden=5, method="lm", epochs=100)
     build(trained.model, fine, out, target=bell(fine), board=board, name="approximation")
-    rows = np.hstack([checks, bell(checks), run(out, checks, on="float").outputs, run(out, checks).outputs])
-    shown = {
-        "p, exact, float, fixed point": "\n".join("".join(f"{value:10.5f}" for value in row) for row in rows)
-    }
+    outputs = [np.asarray(run(out, checks, on=on).outputs) for on in ("float", "golden")]
+    rows = np.hstack([checks, bell(checks), *outputs])
+    shown = {"p, exact, float, fixed point": "\n".join("".join(f"{value:10.5f}" for value in row) for row in rows)}
     with Directory(out).writing({"demo": shown | trained.summary}, fresh=False):
         pass

@@ -38,11 +38,7 @@ def make(out: Path, board: str) -> None:
     ]
     held = ", ".join(f"{rule} {capacity(rule, memory.size):.2f} N" for rule in RULES)
     shown = {label: _as_text(rows) for label, rows in images.items()}
-    shown |= {
-        "Recall": ", ".join(rates),
-        "Capacity": f"{held} (theory for Hebb: 0.14 N)",
-        "Figure": str(out / FIGURE),
-    }
+    shown |= {"Recall": ", ".join(rates), "Capacity": f"{held} (theory for Hebb: 0.14 N)", "Figure": str(out / FIGURE)}
     with folder.writing({"demo": shown}, fresh=False) as staging:
         _draw(memory, design, images).savefig(staging / FIGURE, dpi=110)
 
@@ -55,7 +51,7 @@ def _as_text(patterns: np.ndarray) -> str:
 
 def _draw(memory: Memory, design: HopfieldDesign, images: dict[str, np.ndarray]) -> Figure:
     figure = Figure(figsize=(11, 7), layout="constrained")
-    upper, lower = figure.subfigures(2, 1)
+    upper, lower = np.ravel(np.array(figure.subfigures(2, 1)))
     for row, (label, patterns) in zip(upper.subplots(3, 10), images.items(), strict=True):
         row[0].set_ylabel(label)
         for axes, pattern in zip(row, patterns, strict=True):
@@ -66,9 +62,7 @@ def _draw(memory: Memory, design: HopfieldDesign, images: dict[str, np.ndarray])
         trace.plot(energy(design, trajectory(design, state)), linewidth=1)
     trace.set(xlabel="asynchronous flips", ylabel="energy", title="Energy falls at every flip")
     for label, model in (("float", memory), ("fixed point", lambda rows: recall(design, rows))):
-        by_noise.plot(
-            100 * _NOISE, [100 * recall_rate(memory, model, share) for share in _NOISE], "o-", label=label
-        )
+        by_noise.plot(100 * _NOISE, [100 * recall_rate(memory, model, share) for share in _NOISE], "o-", label=label)
     by_noise.set(xlabel="pixels flipped (%)", ylabel="exact recall (%)", title="Recall against noise")
     by_bits.axhline(100 * recall_rate(memory, memory, 0.2), label="float")
     quantised = [memory.quantise(bits) for bits in _BITS]

@@ -31,14 +31,7 @@ def simulated_reactor(count: int = 3000, seed: int = 0) -> pd.DataFrame:
 def make(out: Path, board: str) -> None:
     table = simulated_reactor()
     trained = train("mlp", table, target="product_percent", lags=6, outliers=6, hidden=10)
-    build(
-        trained.model,
-        table[len(table) // 2 :],
-        out,
-        target="product_percent",
-        board=board,
-        name="soft_sensor",
-    )
+    build(trained.model, table[len(table) // 2 :], out, target="product_percent", board=board, name="soft_sensor")
     with Directory(out).writing(
         {"demo": {"Data": "a simulated reactor, not a real plant"} | trained.summary}, fresh=False
     ) as staging:

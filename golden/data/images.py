@@ -13,9 +13,7 @@ def image_files(path: Path) -> list[Path]:
     """The image itself, or a folder's images in order of name."""
     if not path.is_dir():
         return [path] if path.suffix.lower() in IMAGE_SUFFIXES else []
-    return sorted(
-        f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith(".")
-    )
+    return sorted(f for f in path.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
 
 
 def read_images(path: Path) -> np.ndarray:

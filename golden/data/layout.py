@@ -7,23 +7,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 
-MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "na",
-    "NaN",
-    "nan",
-    "NAN",
-    "null",
-    "NULL",
-    "None",
-    "#N/A",
-    "?",
-    "-",
-    "<NA>",
-)
+MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "None", "#N/A", "?", "-", "<NA>")
 SPACES = " "
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
@@ -45,10 +29,7 @@ class Layout:
 def split(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == SPACES:
         lines = [line.replace("\t", " ").strip() for line in lines]
-    return [
-        [cell.strip() for cell in row]
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    ]
+    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
 
 
 def is_blank(row: list[str]) -> bool:
@@ -101,9 +82,7 @@ def _counts_columns(rows: list[list[str]]) -> bool:
 def _decimal(rows: list[list[str]], kinds: tuple[str, ...], delimiter: str, where: str) -> str:
     cells = [cell for row in rows for cell, kind in zip(row, kinds, strict=False) if kind == "number"]
     commas, points = ([cell for cell in cells if mark in cell and _is_number(cell)] for mark in ",.")
-    if len(commas) <= len(points) and (
-        delimiter != ";" or not commas or not all(map(_GROUPED.fullmatch, points))
-    ):
+    if len(commas) <= len(points) and (delimiter != ";" or not commas or not all(map(_GROUPED.fullmatch, points))):
         return "."
     if delimiter != ";" and all(map(_GROUPED.fullmatch, commas)):
         raise InputError(
@@ -129,9 +108,7 @@ def detect(lines: list[str], where: str) -> Layout:
     if _counts_columns(rows[first:]):
         first += 1
     # A title fills few cells; a header fills all but perhaps the first. Units may follow the header.
-    headers = [
-        row for row in rows[:first] if len(row) >= len(kinds) and all(row[1 : len(kinds)]) and any(row)
-    ]
+    headers = [row for row in rows[:first] if len(row) >= len(kinds) and all(row[1 : len(kinds)]) and any(row)]
     headers = [row for row in headers if not is_blank(row)] or [
         [cell for cell in (row[0].lstrip("# "), *row[1:]) if cell] for row in headers[-1:]
     ]
@@ -142,11 +119,7 @@ def detect(lines: list[str], where: str) -> Layout:
     if _used(names) > length:
         raise InputError(f"{where}: the header has {_used(names)} columns but the rows have {length}")
     if names:
-        first = (
-            max(k for k, row in enumerate(rows[:first]) if not any(map(_is_number, row)) or row is names) + 1
-        )
+        first = max(k for k, row in enumerate(rows[:first]) if not any(map(_is_number, row)) or row is names) + 1
     data = [row for row in rows[first:] if not is_blank(row)]
     kinds = _kinds(data, max(len(kinds), _used(names)))
-    return Layout(
-        delimiter, _decimal(data, kinds, delimiter, where), first, tuple(names[: len(kinds)]), kinds
-    )
+    return Layout(delimiter, _decimal(data, kinds, delimiter, where), first, tuple(names[: len(kinds)]), kinds)

@@ -32,9 +32,7 @@ def find_column(sheet: "Sheet", column: Column) -> int:
     if str(column).removeprefix("-").isdecimal() and -len(sheet.kinds) <= int(column) < len(sheet.kinds):
         return int(column) % len(sheet.kinds)
     known = f"{_listed(sheet.names)} or " if sheet.names else ""
-    raise InputError(
-        f"{sheet.where} has no column {column!r}; use {known}an index from 0 to {len(sheet.kinds) - 1}"
-    )
+    raise InputError(f"{sheet.where} has no column {column!r}; use {known}an index from 0 to {len(sheet.kinds) - 1}")
 
 
 def _numeric(sheet: "Sheet") -> list[int]:
@@ -63,9 +61,7 @@ class Columns:
             if absent:
                 raise InputError(f"{sheet.where} lacks the input columns {_listed(absent)}")
             return [find_column(sheet, name) for name in self.names]
-        if len(sheet.kinds) == len(self.positions) and (
-            self.width > len(self.positions) or sheet.names == self.names
-        ):
+        if len(sheet.kinds) == len(self.positions) and (self.width > len(self.positions) or sheet.names == self.names):
             return list(range(len(sheet.kinds)))
         numeric = _numeric(sheet)
         if len(sheet.kinds) == self.width and all(sheet.kinds[column] != "text" for column in self.positions):
@@ -125,9 +121,7 @@ def read_samples(
     targets = [find_column(sheet, column) for column in wanted]
     if not inputs and set(model_inputs) & set(sheet.names):
         inputs = model_inputs
-    chosen = [find_column(sheet, column) for column in inputs] or [
-        c for c in _numeric(sheet) if c not in targets
-    ]
+    chosen = [find_column(sheet, column) for column in inputs] or [c for c in _numeric(sheet) if c not in targets]
     if both := set(chosen) & set(targets):
         raise InputError(f"{sheet.title(min(both))} is both an input and a target")
     unused = [] if inputs else [sheet.title(c) for c in range(len(sheet.kinds)) if c not in chosen + targets]
@@ -138,13 +132,8 @@ def read_samples(
             + (f" (not numeric: {_listed(unused)})" if unused else "")
             + "; name label columns with --target, or list the inputs with --inputs"
         )
-    texts = [
-        column for column, kind in enumerate(sheet.kinds) if kind == "text" and column not in chosen + targets
-    ]
-    blocks = [
-        (rows, *np.split(cells, [len(targets)], axis=1))
-        for rows, cells in sheet.blocks(chosen, targets + texts)
-    ]
+    texts = [column for column, kind in enumerate(sheet.kinds) if kind == "text" and column not in chosen + targets]
+    blocks = [(rows, *np.split(cells, [len(targets)], axis=1)) for rows, cells in sheet.blocks(chosen, targets + texts)]
     dates = np.concatenate([block[2] for block in blocks] or [np.empty((0, 0))])
     rows = np.concatenate([block[0] for block in blocks] or [np.empty((0, len(chosen)))])
     complete = ~np.isnan(rows).any(axis=1)

@@ -35,9 +35,7 @@ class Sheet:
     def title(self, column: int) -> str:
         return self.names[column] if self.names and self.names[column] else f"column {column}"
 
-    def blocks(
-        self, inputs: Sequence[int], targets: Sequence[int] = ()
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def blocks(self, inputs: Sequence[int], targets: Sequence[int] = ()) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Inputs as floats, NaN where missing; and targets as objects: floats, strings or None."""
         for frame in self._frames():
             chosen = frame[list(inputs)]
@@ -49,9 +47,7 @@ class Sheet:
                 raise self._bad_cell(frame.index[row], inputs[column], "is infinite")
             labels = np.empty((len(frame), len(targets)), object)
             for place, column in enumerate(targets):
-                cells = (
-                    self._numbers(frame[column]) if self.kinds[column] == "number" else _text(frame[column])
-                )
+                cells = self._numbers(frame[column]) if self.kinds[column] == "number" else _text(frame[column])
                 labels[:, place] = cells.astype(object).where(cells.notna(), None)
             yield rows, labels
 
@@ -63,15 +59,11 @@ class Sheet:
         marks = str.maketrans(f"{self.decimal}.", f".{self.decimal}")
         numbers = pd.to_numeric(text.str.translate(marks).astype(object), errors="coerce")
         if len(bad := text[numbers.isna() & text.notna()]):
-            raise self._bad_cell(
-                bad.index[0], cells.name, f"holds {bad.iloc[0]!r}, which is not a plain number"
-            )
+            raise self._bad_cell(bad.index[0], cells.name, f"holds {bad.iloc[0]!r}, which is not a plain number")
         return numbers.astype(np.float64)
 
     def _bad_cell(self, row: int, column: int, fault: str) -> InputError:
-        return InputError(
-            f"{self.where}, {self.row_word} {row}: {self.title(column)} {fault}; correct or empty it"
-        )
+        return InputError(f"{self.where}, {self.row_word} {row}: {self.title(column)} {fault}; correct or empty it")
 
 
 def _text(cells: pd.Series) -> pd.Series:
@@ -168,9 +160,7 @@ class TextSheet(Sheet):
         if is_blank(row):
             return False
         if len(row) < width or any(row[width:]):
-            raise InputError(
-                f"{self.where}, line {number}: {len(row)} cells where the table has {width} columns"
-            )
+            raise InputError(f"{self.where}, line {number}: {len(row)} cells where the table has {width} columns")
         return True
 
 
@@ -188,7 +178,5 @@ def open_sheet(data: Any) -> Sheet:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} is not a whole .npy array of numbers; save it again with numpy.save"
-        ) from error
+        raise InputError(f"{path} is not a whole .npy array of numbers; save it again with numpy.save") from error
     return ArraySheet(array, str(path))

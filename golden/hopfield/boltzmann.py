@@ -41,23 +41,16 @@ class BoltzmannMachine:
     def __call__(self, rows: ArrayLike) -> np.ndarray:
         """One exact sample for the seed at the start of each row."""
         draws = [np.random.default_rng(int(seed) % 2**32).random() for seed in np.asarray(rows)[:, 0]]
-        return all_states(len(self.bias))[np.searchsorted(self.probabilities().cumsum()[:-1], draws)].astype(
-            np.float64
-        )
+        return all_states(len(self.bias))[np.searchsorted(self.probabilities().cumsum()[:-1], draws)].astype(np.float64)
 
     def quantise(self, bits: int) -> tuple[HopfieldDesign, "BoltzmannMachine"]:
         """The design, and the machine whose distribution it really has."""
-        temperature = max(
-            int(Format(bits).high / max(np.abs(self.weights).max(), 1e-3) * 2**TEMPERATURE_FRACTION), 1
-        )
+        temperature = max(int(Format(bits).high / max(np.abs(self.weights).max(), 1e-3) * 2**TEMPERATURE_FRACTION), 1)
         step = 2**TEMPERATURE_FRACTION / temperature
         weights = np.rint(self.weights / step).clip(-Format(bits).high, Format(bits).high).astype(np.int64)
         bias = np.rint(self.bias / step + (self.weights / step - weights).sum(axis=1) / 2).astype(np.int64)
         design = HopfieldDesign(
-            weights,
-            bias,
-            Mode.BOLTZMANN,
-            temperatures=np.rint(temperature * np.array(_SCHEDULE)).astype(np.int64),
+            weights, bias, Mode.BOLTZMANN, temperatures=np.rint(temperature * np.array(_SCHEDULE)).astype(np.int64)
         )
         return design, replace(self, weights=weights * step, bias=bias * step)
 
@@ -70,9 +63,7 @@ def fit_machine(
 
     visible, units = rows.shape[1], rows.shape[1] + hidden
     if hidden < 0 or units > MAX_UNITS:
-        raise InputError(
-            f"a Boltzmann machine is trained exactly, so it can have {MAX_UNITS} units, not {units}"
-        )
+        raise InputError(f"a Boltzmann machine is trained exactly, so it can have {MAX_UNITS} units, not {units}")
     seen = np.bincount(rows @ (1 << np.arange(visible)), minlength=1 << visible) / len(rows)
     spins, (first, second) = 2.0 * all_states(units) - 1, np.triu_indices(units, 1)
     terms, curve = np.hstack([spins[:, first] * spins[:, second], spins]), []
@@ -85,15 +76,9 @@ def fit_machine(
             free - free * seen / marginal
         ).ravel() @ terms + 2 * _DECAY * values
 
-    values = rng.normal(0, 0.3, terms.shape[1])
-    values = (
-        minimize(cost, values, jac=True, method="L-BFGS-B", options={"maxiter": epochs}).x
-        if epochs
-        else values
-    )
+    values: np.ndarray = rng.normal(0, 0.3, terms.shape[1])
+    values = minimize(cost, values, jac=True, method="L-BFGS-B", options={"maxiter": epochs}).x if epochs else values
     couplings = np.zeros((units, units))
     couplings[first, second] = couplings[second, first] = values[: len(first)]
     labels = (*(names or (f"v{k}" for k in range(visible))), *(f"h{k}" for k in range(hidden)))
-    return BoltzmannMachine(
-        4 * couplings, 2 * values[len(first) :] - 2 * couplings.sum(axis=1), visible, labels
-    ), curve
+    return BoltzmannMachine(4 * couplings, 2 * values[len(first) :] - 2 * couplings.sum(axis=1), visible, labels), curve

@@ -115,9 +115,7 @@ class HopfieldDesign:
             if not holds:
                 raise InputError(rule)
         if self.energy_format.bits > 62:
-            raise InputError(
-                f"energies would need {self.energy_format.bits} bits and the limit is 62; use fewer bits"
-            )
+            raise InputError(f"energies would need {self.energy_format.bits} bits and the limit is 62; use fewer bits")
 
     @property
     def size(self) -> int:
@@ -161,9 +159,7 @@ class HopfieldDesign:
             low, high = bias.low + reach * self.weight_format.low, bias.high + reach * self.weight_format.high
         else:
             sums = (side(self.weights, 0).astype(object).sum(axis=1) for side in (np.minimum, np.maximum))
-            low, high = (
-                end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True)
-            )
+            low, high = (end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True))
         rung = int(np.abs(self.rungs).max(initial=0))
         return Format.holding(low - rung, high + rung, signed=True)
 
@@ -175,9 +171,7 @@ class HopfieldDesign:
     @property
     def output(self) -> Coding:
         low, high = self.values
-        return Coding(
-            Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low)
-        )
+        return Coding(Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low))
 
     @property
     def input(self) -> Coding:

@@ -98,12 +98,7 @@ def _move(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, neuron: i
 
 @_compiled
 def _descend(
-    weights: np.ndarray,
-    fields: np.ndarray,
-    levels: np.ndarray,
-    rungs: np.ndarray,
-    limit: int,
-    moves: np.ndarray,
+    weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, rungs: np.ndarray, limit: int, moves: np.ndarray
 ) -> tuple[int, int, bool]:
     """Returns flips, sweeps and whether it converged. `moves` records as many moved neurons as it holds."""
     flips = 0
@@ -179,7 +174,7 @@ def _anneal(
 
 def _in_step(design: HopfieldDesign, fields: np.ndarray, levels: np.ndarray) -> tuple[int, int, Outcome]:
     """Synchronous rounds. Returns flips, rounds and the outcome."""
-    flips, previous = 0, None
+    flips, previous = 0, np.array([-1])
     for rounds in itertools.count():
         wanted = np.flatnonzero(np.where(levels, fields < 0, fields > 0))
         if not wanted.size or np.array_equal(wanted, previous) or rounds == design.limit:
@@ -199,13 +194,9 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
     """One run per row of input codes. Levels above the top saturate, and `hold` is kept within 1..2**24 - 1."""
     codes = np.asarray(codes)
     if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(
-            f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}"
-        )
+        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
     # Narrow fields let the row additions use wide vector instructions.
-    narrow = next(
-        kind for kind in (np.int16, np.int32, np.int64) if np.iinfo(kind).bits > design.field_format.bits
-    )
+    narrow = next(kind for kind in (np.int16, np.int32, np.int64) if np.iinfo(kind).bits > design.field_format.bits)
     weights = design.weights.astype(narrow)
     states = np.tile(design.start, (len(codes), 1)) if design.stochastic else np.clip(codes, 0, design.top)
     states = states.astype(np.int64)
@@ -218,7 +209,7 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
             )
             continue
         # The input is reached a level at a time, and a round with nothing to flip still makes one pass.
-        rows = sum(max(np.count_nonzero((levels > level) != design.start), 1) for level in range(design.top))
+        rows = sum(int(np.count_nonzero((levels > level) != design.start)) or 1 for level in range(design.top))
         if design.mode is Mode.SYNC:
             flips, rounds, outcome = _in_step(design, fields, levels)
             counts[:, index] = outcome, flips, 0, rows + flips, rounds + 1

@@ -83,17 +83,14 @@ class Memory:
                 break
         return spins
 
-    def quantise(
-        self, bits: int, reloadable: bool = False, rounding: Rounding = Rounding.HALF_EVEN
-    ) -> HopfieldDesign:
+    def quantise(self, bits: int, reloadable: bool = False, rounding: Rounding = Rounding.HALF_EVEN) -> HopfieldDesign:
         """Rounds the weights to `bits`, at the step that best keeps the stored patterns' fields."""
         fmt, spins = Format(bits), 2.0 * self.patterns - 1
         peak = np.abs(self.weights).max() or 1.0
         steps = peak / max(fmt.high, 1) * np.linspace(1, 0.3, 15)
         trials = [Grid.of(step, 0, -fmt.high, fmt.high, rounding).codes(self.weights) for step in steps]
         misfits = [
-            np.square(w * step - self.weights).sum()
-            + np.square(spins @ (w * step - self.weights)).mean(axis=0).sum()
+            np.square(w * step - self.weights).sum() + np.square(spins @ (w * step - self.weights)).mean(axis=0).sum()
             for w, step in zip(trials, steps, strict=True)
         ]
         best = int(np.argmin(misfits))
@@ -104,9 +101,7 @@ class Memory:
         fields = {"weights": 2 * weights, "bias": -top * weights.sum(axis=1), "reloadable": reloadable}
         if graded:
             rungs = np.arctanh((2 * np.arange(top) + 1) / top - 1) / self.slope * top / steps[best]
-            return HopfieldDesign(
-                **fields, rungs=np.rint(rungs).astype(np.int64), limit=4 * _LIMIT, values=self.values
-            )
+            return HopfieldDesign(**fields, rungs=np.rint(rungs).astype(np.int64), limit=4 * _LIMIT, values=self.values)
         # Starting from the commonest value of each pixel leaves the fewest flips to reach an input.
         base = (self.patterns.mean(axis=0) > 0.5).astype(np.int64) * (not reloadable)
         return HopfieldDesign(**fields, mode=Mode(self.update), limit=_LIMIT, base=base, values=self.values)
@@ -139,13 +134,9 @@ def with_noise(
     return clean, clean ^ flipped
 
 
-def recall_rate(
-    memory: Memory, model: Callable[[np.ndarray], np.ndarray], share: float, seed: int = 0
-) -> float:
+def recall_rate(memory: Memory, model: Callable[[np.ndarray], np.ndarray], share: float, seed: int = 0) -> float:
     """How often `model` gives a stored pattern back exactly with `share` of it flipped, in about 1000 tries."""
-    clean, noisy = with_noise(
-        memory.patterns, share, -(-1000 // len(memory.patterns)), np.random.default_rng(seed)
-    )
+    clean, noisy = with_noise(memory.patterns, share, -(-1000 // len(memory.patterns)), np.random.default_rng(seed))
     values = np.array(memory.values)
     return float(((model(values[noisy]) > values.mean()) == clean).all(axis=1).mean())
 

@@ -41,6 +41,4 @@ def load_model(model: Any) -> Model:
         return archive.load(path, Network, Memory, BoltzmannMachine)
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, which can run code when opened; export the model to ONNX")
-    raise InputError(
-        f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json, .tflite or .npz"
-    )
+    raise InputError(f"{path} is not a known kind of model; use .onnx, .h5, .hdf5, .keras, .json, .tflite or .npz")

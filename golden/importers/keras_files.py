@@ -32,15 +32,7 @@ def read_files(path: Path) -> Config:
         return _attach(json.loads(_partner(path).read_bytes()), store)
     except InputError:
         raise
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        zipfile.BadZipFile,
-    ) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path} as a Keras model ({error}); save or copy it again") from error
 
 
@@ -90,11 +82,7 @@ def _attach_by_name(model: Config, store: h5py.Group) -> None:
             name = inner["config"]["name"]
             attach(
                 inner,
-                {
-                    path: read
-                    for path, read in arrays.items()
-                    if layers_of(inner) or name in path.split("/")[-2:-1]
-                },
+                {path: read for path, read in arrays.items() if layers_of(inner) or name in path.split("/")[-2:-1]},
             )
         if not layers_of(layer):
             # Frozen arrays are listed last, so restore the order in which BatchNorm makes them.

@@ -87,9 +87,7 @@ def _call_graph(tracer: Tracer, model: Config, inputs: list[Tensor]) -> list[Ten
             layer = named[name]
             # Some versions count a nested model's own construction as its first call.
             skipped = min(k for other, k, _ in _references(every) if other == name) if layers_of(layer) else 0
-            arguments = [
-                resolve(*reference) for reference in _references(layer["inbound_nodes"][call - skipped])
-            ]
+            arguments = [resolve(*reference) for reference in _references(layer["inbound_nodes"][call - skipped])]
             results[name][call] = _call(tracer, layer, arguments)
         return results[name][call][output]
 

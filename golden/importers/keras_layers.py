@@ -57,9 +57,7 @@ def call_layer(tracer: Tracer, layer: Config, inputs: list[Tensor]) -> Tensor:
             return _batch_norm(x, config, weights)
         case "Normalization":
             mean, variance = (
-                weights[:2]
-                if config.get("mean") is None
-                else map(_array, (config["mean"], config["variance"]))
+                weights[:2] if config.get("mean") is None else map(_array, (config["mean"], config["variance"]))
             )
             deviation = np.maximum(np.sqrt(variance), 1e-7)
             mean, deviation = (_along(x, config.get("axis", -1), values) for values in (mean, deviation))

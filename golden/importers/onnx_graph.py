@@ -31,9 +31,7 @@ def read_onnx(path: Path) -> Network:
     opset = max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=1)
     shapes, batch = zip(*map(_sample_shape, inputs), strict=True)
     tracer = Tracer(shapes)
-    values: dict[str, Any] = constants | dict(
-        zip((given.name for given in inputs), tracer.inputs, strict=True)
-    )
+    values: dict[str, Any] = constants | dict(zip((given.name for given in inputs), tracer.inputs, strict=True))
     classes: list[object] = []
     for proto in _live_nodes(graph):
         name = proto.name or proto.output[0]
@@ -43,27 +41,18 @@ def read_onnx(path: Path) -> Network:
             node = Node(name, _attributes(proto), len(proto.output), opset, batch[0], tracer, classes)
             arguments = [values[given] if given else None for given in proto.input]
             operate = _OPERATORS[proto.op_type]
-            if (
-                any(isinstance(argument, Pending) for argument in arguments)
-                and proto.op_type != "DequantizeLinear"
-            ):
+            if any(isinstance(argument, Pending) for argument in arguments) and proto.op_type != "DequantizeLinear":
                 if proto.op_type != "Clip":
-                    raise Unsupported(
-                        "it works on integer codes; export QuantizeLinear and DequantizeLinear in pairs"
-                    )
+                    raise Unsupported("it works on integer codes; export QuantizeLinear and DequantizeLinear in pairs")
                 operate = clip_pending
             with np.errstate(all="ignore"):  # a layer refuses non-finite weights by name
                 result = operate(node, *arguments)
         except InputError:
             raise
         except Unsupported as error:
-            raise InputError(
-                f"{path.name}: node {name!r} ({proto.op_type}) is not supported: {error}"
-            ) from None
+            raise InputError(f"{path.name}: node {name!r} ({proto.op_type}) is not supported: {error}") from None
         except (ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path.name}: node {name!r} ({proto.op_type}) has bad inputs: {error}"
-            ) from error
+            raise InputError(f"{path.name}: node {name!r} ({proto.op_type}) has bad inputs: {error}") from error
         values.update(zip(proto.output, result if isinstance(result, list) else [result], strict=False))
     outputs = [values.get(output.name) for output in graph.output]
     # A label beside the values that it was picked from adds nothing; `--output class` gives it.

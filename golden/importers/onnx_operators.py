@@ -114,18 +114,13 @@ def _batch_norm(node: Node, x: Tensor, *statistics: Any) -> Tensor:
 def _reshape(node: Node, x: Any, shape: Any) -> Any:
     if isinstance(x, Label):
         return x
-    sizes = [
-        x.shape[i] if n == 0 and not node.get("allowzero") else n
-        for i, n in enumerate(node.get("", given=shape))
-    ]
+    sizes = [x.shape[i] if n == 0 and not node.get("allowzero") else n for i, n in enumerate(node.get("", given=shape))]
     if isinstance(x, Tensor) and sizes and sizes[0] == node.batch:
         sizes[0] = 1
     return _move(x, lambda t: t.reshape(sizes))
 
 
-def _slice(
-    node: Node, x: Any, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None
-) -> Any:
+def _slice(node: Node, x: Any, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None) -> Any:
     starts, ends = node.get("starts", given=starts), node.get("ends", given=ends)
     index = [slice(None)] * len(x.shape)
     axes, steps = node.get("axes", range(len(starts)), axes), node.get("steps", [1] * len(starts), steps)
@@ -160,9 +155,7 @@ def _cast(node: Node, x: Any) -> Any:
 
 
 def _clip(node: Node, x: Any, low: Any = None, high: Any = None) -> Any:
-    limits = np.array(
-        [np.ravel(node.get("min", -math.inf, low))[0], np.ravel(node.get("max", math.inf, high))[0]]
-    )
+    limits = np.array([np.ravel(node.get("min", -math.inf, low))[0], np.ravel(node.get("max", math.inf, high))[0]])
     # Exporters write the largest float32 for "no limit".
     return node.apply(x, "satlin", *np.where(np.abs(limits) > 1e38, [-math.inf, math.inf], limits))
 
@@ -270,9 +263,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Reshape": _reshape,
     "Flatten": lambda node, x: _move(x, lambda t: t.reshape(math.prod(t.shape[: node.get("axis", 1)]), -1)),
     "Squeeze": _squeeze,
-    "Unsqueeze": lambda node, x, axes=None: _move(
-        x, lambda t: np.expand_dims(t, node.get("axes", given=axes))
-    ),
+    "Unsqueeze": lambda node, x, axes=None: _move(x, lambda t: np.expand_dims(t, node.get("axes", given=axes))),
     "Transpose": lambda node, x: _move(x, lambda t: t.transpose(node.get("perm"))),
     "Slice": _slice,
     "Split": _split,

@@ -71,9 +71,7 @@ def _quantize_linear(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
 def _dequantize_linear(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
     if isinstance(x, Tensor):
         raise Unsupported("its input is not the result of a QuantizeLinear")
-    grid = _linear_grid(
-        node, len(x.tensor.shape if isinstance(x, Pending) else x.shape), scale, zero, Format(1)
-    )
+    grid = _linear_grid(node, len(x.tensor.shape if isinstance(x, Pending) else x.shape), scale, zero, Format(1))
     if not isinstance(x, Pending):
         return np.asarray(x.astype(np.float64) * grid.scale + grid.offset).view(Exact)
     gain = grid.scale / x.grid.scale
@@ -81,9 +79,7 @@ def _dequantize_linear(node: Node, x: Any, scale: Any, zero: Any = None) -> Any:
 
 
 def clip_pending(node: Node, x: Pending, low: Any, high: Any) -> Pending:
-    return Pending(
-        x.tensor, Grid(x.grid.scale, x.grid.offset, max(int(low), x.grid.low), min(int(high), x.grid.high))
-    )
+    return Pending(x.tensor, Grid(x.grid.scale, x.grid.offset, max(int(low), x.grid.low), min(int(high), x.grid.high)))
 
 
 QUANTISERS: dict[str, Callable[..., Any]] = {

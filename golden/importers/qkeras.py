@@ -9,9 +9,7 @@ from .tracer import Tensor, Tracer, Unsupported
 
 # Settings that change the arithmetic, with the only value that is understood.
 _PLAIN = {
-    **dict.fromkeys(
-        ("use_sigmoid", "negative_slope", "relu_upper_bound", "use_01", "post_training_scale"), None
-    ),
+    **dict.fromkeys(("use_sigmoid", "negative_slope", "relu_upper_bound", "use_01", "post_training_scale"), None),
     **dict.fromkeys(("scale_axis", "elements_per_scale", "min_po2_exponent", "max_po2_exponent"), None),
     "qnoise_factor": 1,
 }
@@ -24,9 +22,7 @@ def describe(quantiser: Config | str) -> tuple[str, Config]:
         if not all(word.isdecimal() for word in arguments.split(",") if word) or arguments.count(",") > 2:
             raise Unsupported(f"its quantiser {quantiser!r} has settings that cannot be read from text")
         third = "symmetric" if name == "quantized_bits" else "use_sigmoid"
-        config = dict(
-            zip(("bits", "integer", third), map(int, filter(None, arguments.split(","))), strict=False)
-        )
+        config = dict(zip(("bits", "integer", third), map(int, filter(None, arguments.split(","))), strict=False))
     else:
         name, config = quantiser["class_name"].split(">")[-1], quantiser["config"]
     for setting, usual in _PLAIN.items():
@@ -49,9 +45,7 @@ def _steps(name: str, config: Config) -> tuple[Grid | Function, float]:
     if name == "binary" or (signed and bits == 1):
         return Function("sign"), alpha
     if name == "ternary":
-        return Grid.of(2 * (config.get("threshold") or 0.33), 0, -1, 1), alpha / (
-            2 * (config.get("threshold") or 0.33)
-        )
+        return Grid.of(2 * (config.get("threshold") or 0.33), 0, -1, 1), alpha / (2 * (config.get("threshold") or 0.33))
     if name not in ("quantized_bits", "quantized_relu"):
         raise Unsupported(f"its quantiser {name} has no hardware")
     levels = 1 << bits - signed
@@ -86,6 +80,4 @@ def quantise_array(values: np.ndarray, quantiser: Config | str | None) -> np.nda
 
 def quantise_tensor(tracer: Tracer, x: Tensor, quantiser: Config | str, name: str) -> Tensor:
     snap, factor = _steps(*describe(quantiser))
-    return (
-        tracer.quantise(x, snap, name) if isinstance(snap, Grid) else tracer.apply(snap, x, name)
-    ) * factor
+    return (tracer.quantise(x, snap, name) if isinstance(snap, Grid) else tracer.apply(snap, x, name)) * factor

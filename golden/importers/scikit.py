@@ -23,12 +23,7 @@ _SCALERS = (
 )
 _LINEAR_MODELS = (
     *(linear_model.LinearRegression, linear_model.Ridge, linear_model.RidgeCV, linear_model.ElasticNet),
-    *(
-        linear_model.ElasticNetCV,
-        linear_model.LassoCV,
-        linear_model.SGDRegressor,
-        linear_model.HuberRegressor,
-    ),
+    *(linear_model.ElasticNetCV, linear_model.LassoCV, linear_model.SGDRegressor, linear_model.HuberRegressor),
     *(linear_model.BayesianRidge, linear_model.LogisticRegression, linear_model.Perceptron),
     *(linear_model.SGDClassifier, linear_model.RidgeClassifier, svm.LinearSVC, svm.LinearSVR),
 )
@@ -38,9 +33,7 @@ _FUNCTIONS = {"identity": "linear", "logistic": "sigmoid", "tanh": "tanh", "relu
 def from_sklearn(estimator: Any) -> Network:
     """A network that gives `predict_proba`, else `decision_function`, else `predict`."""
     if not isinstance(estimator, BaseEstimator):
-        raise InputError(
-            f"a {type(estimator).__name__} is not a model; pass a file, a Network or an estimator"
-        )
+        raise InputError(f"a {type(estimator).__name__} is not a model; pass a file, a Network or an estimator")
     try:
         check_is_fitted(estimator)
     except NotFittedError:
@@ -70,7 +63,7 @@ def _call(tracer: Tracer, step: Any, x: Tensor) -> Tensor:
             return tracer.apply(Function("satlin", limits), x * gain + shift, name)
         return x * gain + shift
     if isinstance(step, decomposition.PCA):
-        gain = 1 / np.sqrt(step.explained_variance_) if step.whiten else 1.0
+        gain = 1 / np.sqrt(step.explained_variance_) if step.whiten else np.ones(1)
         return tracer.matmul(x - step.mean_, step.components_.T, name) * gain
     if isinstance(step, neural_network.MLPClassifier | neural_network.MLPRegressor):
         return _perceptron(tracer, step, x)
@@ -78,9 +71,7 @@ def _call(tracer: Tracer, step: Any, x: Tensor) -> Tensor:
         sums = tracer.matmul(x, np.atleast_2d(step.coef_).T, name) + np.ravel(step.intercept_)
         if isinstance(step, linear_model.LogisticRegression):
             return _probabilities(tracer, sums, name)
-        return (
-            concatenate([np.zeros((1, 1)), sums], 1) if is_classifier(step) and sums.shape[1] == 1 else sums
-        )
+        return concatenate([np.zeros((1, 1)), sums], 1) if is_classifier(step) and sums.shape[1] == 1 else sums
     raise InputError(f"scikit-learn's {name} is not supported; use scalers, PCA, linear models and MLPs")
 
 

@@ -39,9 +39,7 @@ def read_tflite(path: Path) -> Network:
     except InputError:
         raise
     except (struct.error, ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"cannot read {path} as TensorFlow Lite ({error}); convert or copy it again"
-        ) from error
+        raise InputError(f"cannot read {path} as TensorFlow Lite ({error}); convert or copy it again") from error
 
 
 class _Graph:
@@ -57,18 +55,11 @@ class _Graph:
         for place in range(self._graph.OperatorsLength()):
             node = self._graph.Operators(place)
             code = self._model.OperatorCodes(node.OpcodeIndex())
-            kind, out = (
-                tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())),
-                node.Outputs(0),
-            )
+            kind, out = (tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())), node.Outputs(0))
             try:
-                result = self._operate(
-                    kind, node, [self._value(k) for k in node.InputsAsNumpy().tolist() if k >= 0]
-                )
+                result = self._operate(kind, node, [self._value(k) for k in node.InputsAsNumpy().tolist() if k >= 0])
             except Unsupported as error:
-                raise InputError(
-                    f"{self._file}: node {self._name(out)!r} ({kind}) is not supported: {error}"
-                ) from None
+                raise InputError(f"{self._file}: node {self._name(out)!r} ({kind}) is not supported: {error}") from None
             self._values[out] = self._snapped(result, out) if kind not in ("RESHAPE", "SQUEEZE") else result
         return self._tracer.finish([self._values[index] for index in self._graph.OutputsAsNumpy().tolist()])
 
@@ -85,18 +76,12 @@ class _Graph:
             return None
         shape = [1] * tensor.ShapeLength()
         shape[settings.QuantizedDimension() % len(shape)] = -1
-        scale, zero = (
-            array.reshape(shape) for array in (settings.ScaleAsNumpy(), settings.ZeroPointAsNumpy())
-        )
+        scale, zero = (array.reshape(shape) for array in (settings.ScaleAsNumpy(), settings.ZeroPointAsNumpy()))
         return Grid.of(scale, zero, np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     def _snapped(self, value: Any, index: int) -> Any:
         grid = self._grid(index)
-        return (
-            self._tracer.quantise(value, grid, self._name(index))
-            if grid and isinstance(value, Tensor)
-            else value
-        )
+        return self._tracer.quantise(value, grid, self._name(index)) if grid and isinstance(value, Tensor) else value
 
     def _value(self, index: int) -> Any:
         if index in self._values:

@@ -103,15 +103,11 @@ def _narrow(terms: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
 
 def concatenate(parts: Sequence["Tensor | np.ndarray"], axis: int) -> Tensor:
     tensors = [
-        part
-        if isinstance(part, Tensor)
-        else Tensor(sparse.csr_array((part.size, _COLUMNS)), part.astype(float))
+        part if isinstance(part, Tensor) else Tensor(sparse.csr_array((part.size, _COLUMNS)), part.astype(float))
         for part in parts
     ]
     starts = np.cumsum([0] + [tensor.constant.size for tensor in tensors])
-    places = [
-        start + np.arange(t.constant.size).reshape(t.shape) for start, t in zip(starts, tensors, strict=False)
-    ]
+    places = [start + np.arange(t.constant.size).reshape(t.shape) for start, t in zip(starts, tensors, strict=False)]
     stacked = Tensor(
         sparse.vstack([tensor.terms for tensor in tensors], format="csr"),
         np.concatenate([tensor.constant.ravel() for tensor in tensors]),
@@ -131,9 +127,7 @@ class Tracer:
         if not 0 < sum(sizes) < _SPAN:
             raise InputError(f"the model has {sum(sizes)} inputs; it needs from 1 to {_SPAN - 1}")
         starts = np.cumsum([0, *sizes])
-        self.inputs = [
-            self._tensor(0, shape, start) for shape, start in zip(input_shapes, starts, strict=False)
-        ]
+        self.inputs = [self._tensor(0, shape, start) for shape, start in zip(input_shapes, starts, strict=False)]
 
     @staticmethod
     def _tensor(value: int, shape: tuple[int, ...], start: int = 0) -> Tensor:
@@ -154,9 +148,7 @@ class Tracer:
             tensor = self._layer(tensor, Function(), name)
             constant = tensor.constant @ matrix
         terms, columns = _narrow(tensor.terms)
-        blocks = sparse.kron(
-            sparse.eye_array(tensor.constant.size // len(matrix)), sparse.csr_array(matrix.T)
-        )
+        blocks = sparse.kron(sparse.eye_array(tensor.constant.size // len(matrix)), sparse.csr_array(matrix.T))
         return Tensor(_widen(sparse.csr_array(blocks @ terms), columns), constant, name, exact)
 
     def apply(self, function: Function, tensor: Tensor, name: str) -> Tensor:
@@ -213,19 +205,11 @@ class Tracer:
             raise InputError(f"layer {name!r} reads a softmax, which is supported only as an output")
         starts = np.cumsum([0] + [self._sizes[source] for source in sources])
         if starts[-1] * terms.shape[0] > MAX_WEIGHTS:
-            raise InputError(
-                f"layer {name!r} has {starts[-1] * terms.shape[0]} weights; the limit is {MAX_WEIGHTS}"
-            )
+            raise InputError(f"layer {name!r} has {starts[-1] * terms.shape[0]} weights; the limit is {MAX_WEIGHTS}")
         weights = np.zeros((terms.shape[0], starts[-1]))
         weights[terms.row, starts[source_of] + terms.col % _SPAN] = terms.data
         return Dense(
-            name,
-            tuple(map(int, sources)),
-            weights,
-            tensor.constant.ravel(),
-            function,
-            reduction,
-            tensor.exact,
+            name, tuple(map(int, sources)), weights, tensor.constant.ravel(), function, reduction, tensor.exact
         )
 
     def _whole_layer(self, tensor: Tensor) -> Dense | None:
@@ -251,17 +235,12 @@ class Tracer:
             layer, picks = self._layers[values[run[0]] - 1], part.terms.indices % _SPAN
             gain, shift = part.terms.data, part.constant
             layer = replace(
-                layer,
-                weights=layer.weights[picks],
-                bias=layer.bias[picks],
-                grid=layer.grid and layer.grid.pick(picks),
+                layer, weights=layer.weights[picks], bias=layer.bias[picks], grid=layer.grid and layer.grid.pick(picks)
             )
             if layer.reduction and sorted(picks) != list(range(self._sizes[values[run[0]]])):
                 raise InputError(f"the model outputs only part of softmax {layer.name!r}; output all of it")
             pair = (picks[0] == picks[-1], list(gain), list(shift)) == (True, [-1, 1], [1, 0])
-            if (
-                pair and not layer.grid and layer.function.kind == "sigmoid"
-            ):  # (1 - p, p) is the softmax of (0, sum)
+            if pair and not layer.grid and layer.function.kind == "sigmoid":  # (1 - p, p) is the softmax of (0, sum)
                 layer = Dense(layer.name, layer.sources, layer.weights * [[0], [1]], layer.bias * [0, 1])
                 layer, gain, shift = replace(layer, reduction="softmax"), np.ones(2), np.zeros(2)
             heads.append((layer, gain, shift))
@@ -276,9 +255,7 @@ class Tracer:
         kept = sorted(needed | {0})
         layers: list[Dense] = []
         for layer in [*(self._layers[value - 1] for value in kept[1:]), *heads]:
-            name = (
-                layer.name if all(layer.name != o.name for o in layers) else f"{layer.name}#{len(layers) + 1}"
-            )
+            name = layer.name if all(layer.name != o.name for o in layers) else f"{layer.name}#{len(layers) + 1}"
             layers.append(replace(layer, name=name, sources=tuple(kept.index(s) for s in layer.sources)))
         network = Network(
             self._sizes[0],
@@ -295,11 +272,7 @@ def _with_input_grid(network: Network) -> Network:
     """A first layer that only scales and snaps each input is done when the inputs are coded."""
     first, *rest = network.layers
     gain = first.weights.diagonal()
-    plain = (
-        first.function.kind == "linear"
-        and first.weights.shape == (network.input_count,) * 2
-        and (gain > 0).all()
-    )
+    plain = first.function.kind == "linear" and first.weights.shape == (network.input_count,) * 2 and (gain > 0).all()
     if not (first.grid and plain and np.count_nonzero(first.weights) == len(gain)) or first.reduction:
         return network
     if 1 in network.heads or any(0 in layer.sources for layer in rest):
@@ -313,9 +286,5 @@ def _with_input_grid(network: Network) -> Network:
         if layer.sources[0] == 1:
             bias = bias + weights[:, : len(gain)] @ first.bias
             weights[:, : len(gain)] *= gain
-        layers.append(
-            replace(layer, weights=weights, bias=bias, sources=tuple(source - 1 for source in layer.sources))
-        )
-    return replace(
-        network, layers=tuple(layers), heads=tuple(head - 1 for head in network.heads), input_grid=grid
-    )
+        layers.append(replace(layer, weights=weights, bias=bias, sources=tuple(source - 1 for source in layer.sources)))
+    return replace(network, layers=tuple(layers), heads=tuple(head - 1 for head in network.heads), input_grid=grid)

@@ -31,9 +31,7 @@ def encode(problem: Problem, bits: int | None = None, penalty: float = PENALTY) 
         step = max(np.abs(weights).max(), np.abs(balance).max() / len(qubo)) / most or 1.0
         whole = np.rint(np.triu(weights) / step)
         whole += whole.T
-        bias = np.rint(
-            -qubo.diagonal() / step if problem.kind == "tsp" else balance / step - whole.sum(axis=1) / 2
-        )
+        bias = np.rint(-qubo.diagonal() / step if problem.kind == "tsp" else balance / step - whole.sum(axis=1) / 2)
     if problem.kind == "tsp":
         hot, cold = np.array([_TOUR_HOT, _TOUR_COLD]) * -whole[0, 1] / 2
     else:

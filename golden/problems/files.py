@@ -12,14 +12,7 @@ from .problem import Problem
 from .text import Line, numbers, read_lines
 from .tsplib import read_tsplib
 
-_KIND_OF_SUFFIX = {
-    ".sparse": "qubo",
-    ".qubo": "qubo",
-    ".npy": "qubo",
-    ".ising": "ising",
-    ".tsp": "tsp",
-    ".atsp": "tsp",
-}
+_KIND_OF_SUFFIX = {".sparse": "qubo", ".qubo": "qubo", ".npy": "qubo", ".ising": "ising", ".tsp": "tsp", ".atsp": "tsp"}
 
 
 def load_problem(source: Any, kind: str | None = None) -> Problem:
@@ -59,15 +52,11 @@ def _read_edges(lines: list[Line], kind: str | None) -> Problem:
         raise InputError(f"its header promises {sum(counts):g} entries, but {len(entries)} follow")
     matrix, seen = np.zeros((int(size), int(size))), {}
     for line in entries:
-        i, j, weight = [*numbers(line, (2, 3) if kind == "maxcut" else (3,), "two nodes and a weight"), 1.0][
-            :3
-        ]
+        i, j, weight = [*numbers(line, (2, 3) if kind == "maxcut" else (3,), "two nodes and a weight"), 1.0][:3]
         if not all(node.is_integer() and first <= node < size + first for node in (i, j)):
             raise InputError(f"line {line[0]}: nodes are numbered from {first} to {size + first - 1:g}")
         if i == j and kind == "maxcut":
-            raise InputError(
-                f"line {line[0]}: a cut has no edge from a node to itself; give --kind qubo or ising"
-            )
+            raise InputError(f"line {line[0]}: a cut has no edge from a node to itself; give --kind qubo or ising")
         if (i, j) in seen:
             raise InputError(f"line {line[0]}: the entry {i:g} {j:g} appears twice")
         seen[i, j], row, column = weight, int(i) - first, int(j) - first

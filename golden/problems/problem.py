@@ -74,9 +74,7 @@ class Problem:
             return {"objective": _plain(self.matrix[tour, np.roll(tour, -1)].sum()), "tour": tour.tolist()}
         x, spins = bits.astype(np.float64), 2.0 * bits - 1
         if self.kind == "ising":
-            objective = (
-                spins @ self.matrix @ spins - self.matrix.trace()
-            ) / 2 + self.matrix.diagonal() @ spins
+            objective = (spins @ self.matrix @ spins - self.matrix.trace()) / 2 + self.matrix.diagonal() @ spins
         else:
             objective = x @ self.matrix @ (1 - x if self.kind == "maxcut" else x)
         return {"objective": _plain(objective), "assignment": bits.tolist()}

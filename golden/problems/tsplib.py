@@ -13,12 +13,8 @@ _PI = 3.141592  # the format's own value
 def _geographic(points: np.ndarray) -> np.ndarray:
     degrees = np.trunc(points)  # the fraction is minutes
     latitude, longitude = (_PI * (degrees + 5 * (points - degrees) / 3) / 180).T
-    east, apart, together = (
-        np.cos(a[:, None] + s * a) for a, s in ((longitude, -1), (latitude, -1), (latitude, 1))
-    )
-    return np.trunc(
-        _EARTH_RADIUS * np.arccos(np.clip(((1 + east) * apart - (1 - east) * together) / 2, -1, 1)) + 1
-    )
+    east, apart, together = (np.cos(a[:, None] + s * a) for a, s in ((longitude, -1), (latitude, -1), (latitude, 1)))
+    return np.trunc(_EARTH_RADIUS * np.arccos(np.clip(((1 + east) * apart - (1 - east) * together) / 2, -1, 1)) + 1)
 
 
 def _from_points(points: np.ndarray, metric: str) -> np.ndarray:
@@ -74,11 +70,7 @@ def read_tsplib(lines: list[Line]) -> np.ndarray:
     check_cities(count := int(header["DIMENSION"]))
     metric = header.get("EDGE_WEIGHT_TYPE", "")
     if metric == "EXPLICIT":
-        values = [
-            value
-            for line in sections.get("EDGE_WEIGHT_SECTION", [])
-            for value in numbers(line, (), "distances")
-        ]
+        values = [value for line in sections.get("EDGE_WEIGHT_SECTION", []) for value in numbers(line, (), "distances")]
         distances = _from_list(values, count, header.get("EDGE_WEIGHT_FORMAT", ""))
     else:
         words_each = (4 if metric.endswith("3D") else 3,)

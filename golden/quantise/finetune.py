@@ -28,9 +28,7 @@ class _Learner:
         self._layer, self._allowed, self._mean = layer, allowed, operands.mean(axis=0)
         # Inside their rounding intervals, so that they do not all cross at once.
         self._weights = Adam(layer.weights * (0.3 if allowed and allowed.bits == 1 else 1))
-        self._bias = Adam(
-            layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0)
-        )
+        self._bias = Adam(layer.bias + layer.weights @ self._mean, max(float(operands.std(axis=0).mean()), 1.0))
 
     @property
     def layer(self) -> Layer:
@@ -38,9 +36,7 @@ class _Learner:
             return self._layer
         weights = self._allowed.nearest(self._weights.values).astype(np.int64)
         return replace(
-            self._layer,
-            weights=weights,
-            bias=np.rint(self._bias.values - weights @ self._mean).astype(np.int64),
+            self._layer, weights=weights, bias=np.rint(self._bias.values - weights @ self._mean).astype(np.int64)
         )
 
     def learn(self, operands: np.ndarray, gradient: np.ndarray, rate: float) -> None:
@@ -50,12 +46,7 @@ class _Learner:
                 gradient.T @ (operands - self._mean), rate * (_FEW_VALUES if self._allowed.bits <= 2 else 1)
             )
             self._bias.step(gradient.sum(axis=0), rate)
-            np.clip(
-                self._weights.values,
-                self._allowed.low - 0.5,
-                self._allowed.high + 0.5,
-                out=self._weights.values,
-            )
+            np.clip(self._weights.values, self._allowed.low - 0.5, self._allowed.high + 0.5, out=self._weights.values)
 
 
 def _slope(layer: Layer, rounded: np.ndarray) -> np.ndarray:
@@ -94,9 +85,7 @@ def finetune(quantiser: Quantiser, quantised: Quantised, epochs: int, seed: int 
     steps = trace(design, first)
     learners = [
         _Learner(
-            layer,
-            _operands(layer, first, steps),
-            None if dense.exact or dense.function.levels else WeightSet(bits),
+            layer, _operands(layer, first, steps), None if dense.exact or dense.function.levels else WeightSet(bits)
         )
         for layer, dense, bits in zip(design.layers, network.layers, quantised.widths.weights, strict=True)
     ]
@@ -117,12 +106,7 @@ def finetune(quantiser: Quantiser, quantised: Quantised, epochs: int, seed: int 
 
 
 def _step(
-    network: Network,
-    quantised: Quantised,
-    design: Design,
-    learners: list[_Learner],
-    rows: np.ndarray,
-    rate: float,
+    network: Network, quantised: Quantised, design: Design, learners: list[_Learner], rows: np.ndarray, rate: float
 ) -> None:
     codes, (values, sums) = design.input.encode(rows), network.trace(rows)
     steps = trace(design, codes)

@@ -15,9 +15,7 @@ class InputCoder:
     def __init__(self, rows: np.ndarray, influence: np.ndarray) -> None:
         self._spread, self._influence = Spread(rows), influence
         self._least, self._most = self._spread.least, self._spread.most.copy()
-        self._steps = np.array(
-            [common_step(column, _MOST_LEVELS) or np.nan for column in (rows - self._least).T]
-        )
+        self._steps = np.array([common_step(column, _MOST_LEVELS) or np.nan for column in (rows - self._least).T])
         # An image's border pixels have the same range as the rest, though calibration may not show it.
         alike = self._least == self._least.min()
         shared = common_step(rows[:, alike] - self._least.min(), 255) if alike.sum() >= 16 else None

@@ -37,21 +37,15 @@ class Judge:
                 self._sums[index] = _centred(self._sums[index])
         self.reference = network(rows)
         deviation = self.reference.std(axis=0)
-        floors = np.concatenate(
-            [np.full(network.size(head), _varying_above(network, head)) for head in network.heads]
-        )
+        floors = np.concatenate([np.full(network.size(head), _varying_above(network, head)) for head in network.heads])
         self._varies = deviation > floors * np.abs(network.gain) + 1e-9 * np.abs(self.reference).max(axis=0)
 
     def __call__(self, quantised: Quantised) -> Verdict:
         design = quantised.design
         steps = trace(design, design.input.encode(self.rows))
         outputs = design.output.decode(np.hstack([steps[head - 1].outputs for head in design.heads]))
-        sums = [
-            fitted.sums.decode(step.rounded) for fitted, step in zip(quantised.fitted, steps, strict=True)
-        ]
-        sums = [
-            _centred(s) if layer.reduction else s for s, layer in zip(sums, self.network.layers, strict=True)
-        ]
+        sums = [fitted.sums.decode(step.rounded) for fitted, step in zip(quantised.fitted, steps, strict=True)]
+        sums = [_centred(s) if layer.reduction else s for s, layer in zip(sums, self.network.layers, strict=True)]
         layer_errors = tuple(map(relative_error, sums, self._sums))
         if self.network.picks_winner:
             flips = float(np.mean(outputs != self.reference))
@@ -59,12 +53,10 @@ class Judge:
             return Verdict(outputs, layer_errors[-1], 0.0, expected, layer_errors)
         squares = np.square(outputs - self.reference)
         alone = squares[:, self._varies] / self.reference[:, self._varies].var(axis=0)
-        pooled = max(_upper_mean(squares.mean(axis=1)), self._close_call_error(quantised, steps, sums))
+        pooled = max(float(_upper_mean(squares.mean(axis=1))), self._close_call_error(quantised, steps, sums))
         bound = max(np.sqrt(pooled) / spread(self.reference), np.sqrt(_upper_mean(alone).max(initial=0)) / 2)
         worst = float(np.sqrt(alone.mean(axis=0).max(initial=0)))
-        return Verdict(
-            outputs, relative_error(outputs, self.reference), worst, float(bound * _MARGIN), layer_errors
-        )
+        return Verdict(outputs, relative_error(outputs, self.reference), worst, float(bound * _MARGIN), layer_errors)
 
     def _close_call_error(self, quantised: Quantised, steps: list[Step], sums: list[np.ndarray]) -> float:
         """The mean squared error of probabilities, from that of the scores on every row."""

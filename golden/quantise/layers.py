@@ -119,9 +119,7 @@ class LayerQuantiser:
         if function.kind == "square":  # part of a distance, which a far row would get wrong if this saturated
             last = np.abs(weigher.reach).max()
             first, centre, span = -last, np.zeros(1), np.full(1, np.inf)
-        elif (
-            self._reloadable
-        ):  # the same table for any weights: the whole of a bounded curve, or a symmetric range
+        elif self._reloadable:  # the same table for any weights: the whole of a bounded curve, or a symmetric range
             bounded = np.abs(function(np.array([-1e6, 1e6]))).max() < 10
             last = _WHOLE_CURVE if bounded else 2.0 ** np.ceil(np.log2(np.abs(reach).max()))
             first, centre, span = -last, np.zeros(1), np.full(1, np.inf)
@@ -145,10 +143,7 @@ class LayerQuantiser:
         low, high = given.ends if given else (result.low, result.high)
 
         def ideal_code(codes: np.ndarray) -> np.ndarray:
-            return (
-                np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer
-                + 2**finer // 2
-            )
+            return np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer + 2**finer // 2
 
         table = tabulate(ideal_code, source.low, source.high, unit=2 ** (finer // 2))
         table, ones = replace(table, guard_bits=table.guard_bits + finer), np.ones(self._dense.size)
@@ -166,28 +161,15 @@ class LayerQuantiser:
         """Scores share one scale and never saturate, or the winner could change."""
         count, is_softmax = len(self._dense.weights), self._dense.reduction == "softmax"
         # An unsigned probability takes one more bit in a signed multiplier.
-        bits = (
-            min(bits if self._influence is None else max(bits - 1, 2), _WIDEST_SOFTMAX)
-            if is_softmax
-            else bits
-        )
+        bits = min(bits if self._influence is None else max(bits - 1, 2), _WIDEST_SOFTMAX) if is_softmax else bits
         scale = np.full(
-            count,
-            softmax_score_step(bits, count) if is_softmax else (np.ptp(self._sums) or 1.0) / (1 << bits),
+            count, softmax_score_step(bits, count) if is_softmax else (np.ptp(self._sums) or 1.0) / (1 << bits)
         )
         if weigher.kept:  # a winner sees every bit of an exact sum, or ties would come out differently
-            scale = (
-                weigher.kept.near(scale) / 2
-                if is_softmax or np.ptp(weigher.kept.steps)
-                else weigher.kept.steps
-            )
+            scale = weigher.kept.near(scale) / 2 if is_softmax or np.ptp(weigher.kept.steps) else weigher.kept.steps
         reduction = fit_softmax(scale[0], bits, count) if is_softmax else Winner()
-        layer, sums = weigher.layer(
-            [scale], lambda _: Coding(Format(bits), scale, np.zeros(count)), Transfer(0, 0)
-        )
-        bounds = Bounds.of(layer.weights, [(c.count, c.format) for c in weigher.operands.codings]).biased(
-            layer
-        )
+        layer, sums = weigher.layer([scale], lambda _: Coding(Format(bits), scale, np.zeros(count)), Transfer(0, 0))
+        bounds = Bounds.of(layer.weights, [(c.count, c.format) for c in weigher.operands.codings]).biased(layer)
         ends = np.array([bounds.low, bounds.high], np.float64) * np.exp2(-layer.shift) + [[-1], [2]]
         scores = Format.holding(np.floor(ends.min()), np.ceil(ends.max()), signed=True)
         scores = Format(max(scores.bits, bits + _SPARE_SCORE_BITS)) if self._reloadable else scores
@@ -196,9 +178,7 @@ class LayerQuantiser:
         output = Coding(layer.format, np.full(layer.size, unit), np.zeros(layer.size))
         return Fitted(layer, replace(sums, format=scores), output)
 
-    def _fit_threshold(
-        self, operands: Operands, fmt: WeightSet | KeptWeights, levels: tuple[int, ...]
-    ) -> Fitted:
+    def _fit_threshold(self, operands: Operands, fmt: WeightSet | KeptWeights, levels: tuple[int, ...]) -> Fitted:
         """A sum that lands on the threshold must stay there, so weights are exact wherever they can be."""
         ideal = self._dense.weights * operands.scale
         if isinstance(fmt, KeptWeights):
@@ -211,9 +191,5 @@ class LayerQuantiser:
         constant = (self._dense.bias + self._dense.weights @ operands.offset) / step
         constant += (ideal / step[:, None] - weights) @ operands.compensator.mean
         bias, transfer = np.floor(constant + 1e-3).astype(np.int64), threshold(levels)
-        layer = Layer(
-            self._dense.name, self._dense.sources, weights, bias, 0 * bias, transfer, lags=self._dense.lags
-        )
-        return Fitted(
-            layer, Coding(transfer.format, step, 0 * step), Coding.plain(transfer.format, len(bias))
-        )
+        layer = Layer(self._dense.name, self._dense.sources, weights, bias, 0 * bias, transfer, lags=self._dense.lags)
+        return Fitted(layer, Coding(transfer.format, step, 0 * step), Coding.plain(transfer.format, len(bias)))

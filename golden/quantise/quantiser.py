@@ -50,9 +50,7 @@ class Quantised:
     def with_rounding(self, rounding: Rounding) -> "Quantised":
         """The same weights with another rounding after each shift, except where the model fixes one."""
         layers = [
-            replace(k, transfer=replace(k.transfer, rounding=rounding))
-            if k.lossy is not None or k.reduction
-            else k
+            replace(k, transfer=replace(k.transfer, rounding=rounding)) if k.lossy is not None or k.reduction else k
             for k in self.design.layers
         ]
         return replace(self, design=replace(self.design, layers=tuple(layers)))
@@ -62,11 +60,7 @@ class Quantiser:
     """Fits one network to one set of calibration rows, reusing the layers that a change of widths spares."""
 
     def __init__(
-        self,
-        network: Network,
-        rows: np.ndarray,
-        rounding: Rounding = Rounding.HALF_UP,
-        reloadable: bool = False,
+        self, network: Network, rows: np.ndarray, rounding: Rounding = Rounding.HALF_UP, reloadable: bool = False
     ) -> None:
         """A `reloadable` design keeps what the hardware fixes independent of the weights."""
         self._reloadable = reloadable
@@ -101,18 +95,14 @@ class Quantiser:
         operands, codes = self._operands(index, widths.before(index))
         given = self._state_coding(index + 1, widths.values[0]) if index + 1 in self._fed_back else None
         fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1], given)
-        bounds = Bounds.of(
-            fitted.layer.weights, [(coding.count, coding.format) for coding in operands.codings]
-        )
+        bounds = Bounds.of(fitted.layer.weights, [(coding.count, coding.format) for coding in operands.codings])
         return fitted.output, LayerModel(fitted.layer, bounds).on_operands(codes).outputs, fitted
 
     def _state_coding(self, value: int, bits: int) -> Grid:
         """It has the input's width, which every layer knows."""
         values, high = self._fed_back[value], Format(bits).high
         reach = (
-            1.0
-            if self.network.layers[value - 1].function.kind in ("tanh", "sigmoid")
-            else 1.5 * np.abs(values).max()
+            1.0 if self.network.layers[value - 1].function.kind in ("tanh", "sigmoid") else 1.5 * np.abs(values).max()
         )
         return Grid.of((reach or 1.0) / high, 0, -high - 1, high, Rounding.HALF_UP).flat(values.shape[1:])
 
@@ -131,18 +121,14 @@ class Quantiser:
 
     def __call__(self, widths: Widths) -> Quantised:
         network = self.network
-        codings, _, layers = zip(
-            *(self._value(widths.before(v)) for v in range(len(widths.values))), strict=True
-        )
+        codings, _, layers = zip(*(self._value(widths.before(v)) for v in range(len(widths.values))), strict=True)
         heads = [codings[head] for head in network.heads]
         output = Coding(
             Format.holding(min(head.format.low for head in heads), max(head.format.high for head in heads)),
             np.concatenate([head.scale for head in heads]),
             np.concatenate([head.offset for head in heads]),
         )
-        output = replace(
-            output, scale=output.scale * network.gain, offset=output.offset * network.gain + network.shift
-        )
+        output = replace(output, scale=output.scale * network.gain, offset=output.offset * network.gain + network.shift)
         loadable = self._reloadable and max(
             2,
             *(
@@ -150,9 +136,7 @@ class Quantiser:
                 for k, f, bits in zip(network.layers, layers[1:], widths.weights, strict=True)
             ),
         )
-        design = Design(
-            codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output, loadable
-        )
+        design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output, loadable)
         quantised = Quantised(design, widths, layers[1:])
         return quantised if self._rounding is Rounding.HALF_UP else quantised.with_rounding(self._rounding)
 

@@ -66,9 +66,7 @@ class Spread:
         return np.clip(centre - span / 2, self.limits[0], self.limits[1] - span)
 
 
-def common_step(
-    values: np.ndarray, most_steps: int, tolerance: float = 2e-6, reach: float = 0
-) -> float | None:
+def common_step(values: np.ndarray, most_steps: int, tolerance: float = 2e-6, reach: float = 0) -> float | None:
     """The coarsest step of which all `values` are multiples, with at most `most_steps` up to `reach`.
 
     By default `reach` is the largest of them. `tolerance` is a share of it.

@@ -52,9 +52,7 @@ class Compensator:
         covariance[np.diag_indices(size)] += variance * _damping(covariance / variance, count)
         # Factored from the last input back, so that row k tells input k of the errors before it.
         backwards = self._order[::-1]
-        self._factor = linalg.cholesky(
-            covariance[np.ix_(backwards, backwards)], lower=True, check_finite=False
-        )
+        self._factor = linalg.cholesky(covariance[np.ix_(backwards, backwards)], lower=True, check_finite=False)
         factor = self._factor[::-1, ::-1]
         self._noise = np.square(np.diag(factor))
         self._carry = np.ascontiguousarray((factor / np.diag(factor)).T)

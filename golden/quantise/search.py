@@ -48,14 +48,11 @@ def check_tolerance(tolerance: float) -> float:
     return tolerance
 
 
-def meet_tolerance(
-    quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS
-) -> Quantised:
+def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
     """Narrows all layers together, then weights and activations apart, then each layer alone."""
     network = quantiser.network
     seen = Judge(
-        network,
-        quantiser.rows[:2000] if network.has_memory else quantiser.rows[:: 1 + len(quantiser.rows) // 2000],
+        network, quantiser.rows[:2000] if network.has_memory else quantiser.rows[:: 1 + len(quantiser.rows) // 2000]
     )
 
     @cache
@@ -77,8 +74,7 @@ def meet_tolerance(
     for values, weights in _groups(network):
         while (
             passes.cache_info().misses < trials
-            and min([widths.values[v] for v in values] + [widths.weights[w] for w in weights], default=0)
-            > MIN_BITS
+            and min([widths.values[v] for v in values] + [widths.weights[w] for w in weights], default=0) > MIN_BITS
         ):
             narrower = Widths(
                 tuple(b - (v in values) for v, b in enumerate(widths.values)),

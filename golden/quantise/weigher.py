@@ -55,9 +55,7 @@ class Weigher:
         """The output step is the weight step times a power of two, so one has slack. These give it to the output."""
         if self.kept:
             return [self.kept.near(least)]
-        steps = [
-            np.maximum(self.allowed.full_step(self._ideal) * share, least * 2.0**-40) for share in (1.0, 0.8)
-        ]
+        steps = [np.maximum(self.allowed.full_step(self._ideal) * share, least * 2.0**-40) for share in (1.0, 0.8)]
         return [step * np.exp2(np.ceil(np.log2(least / step))) for step in steps]
 
     def layer(
@@ -68,15 +66,9 @@ class Weigher:
         if self.kept:
             weights, coding = self.kept.weights, coding_at(scales[0])
             gain, shift = self.kept.rescale(coding.scale, coding.format.bits)
-            bias = (
-                (dense.bias + dense.weights @ operands.offset - coding.offset) / coding.scale * np.exp2(shift)
-            )
+            bias = (dense.bias + dense.weights @ operands.offset - coding.offset) / coding.scale * np.exp2(shift)
             if gain is None and not np.allclose(bias, np.rint(bias), rtol=0, atol=1e-6):
-                gain, shift, bias = (
-                    np.full(len(bias), 256),
-                    shift + 8,
-                    bias * 256,
-                )  # room for the bias's fraction
+                gain, shift, bias = (np.full(len(bias), 256), shift + 8, bias * 256)  # room for the bias's fraction
         else:
             weights, shift, scale = _round_best(operands, self._ideal, self.allowed, scales)
             coding = coding_at(scale)
@@ -85,9 +77,7 @@ class Weigher:
                 shift
             ) - weights @ operands.compensator.mean
         bias = np.clip(np.rint(bias), -(2.0**62), 2.0**62).astype(np.int64)
-        return Layer(
-            dense.name, dense.sources, weights, bias, shift, transfer, gain=gain, lags=dense.lags
-        ), coding
+        return Layer(dense.name, dense.sources, weights, bias, shift, transfer, gain=gain, lags=dense.lags), coding
 
 
 def _round_best(

@@ -50,12 +50,9 @@ class Cells:
         ]
         layers = []
         for index, group in enumerate(groups[1:], 1):
-            sources = [
-                v for v in range(index) if any(set(groups[v]) & set(self._cells[name][0]) for name in group)
-            ]
+            sources = [v for v in range(index) if any(set(groups[v]) & set(self._cells[name][0]) for name in group)]
             matrix = np.array(
-                [[self._cells[n][0].get(source, 0) for v in sources for source in groups[v]] for n in group],
-                float,
+                [[self._cells[n][0].get(source, 0) for v in sources for source in groups[v]] for n in group], float
             )
             bias = -np.array([self._cells[name][1] for name in group], float)
             layers.append(
@@ -70,14 +67,7 @@ class Cells:
             )
         grid, count = Grid.of(1, 0, -self._ternary, 1).flat((len(self._inputs),)), len(outputs)
         return Network(
-            len(self._inputs),
-            tuple(layers),
-            (len(layers),),
-            np.ones(count),
-            np.zeros(count),
-            (),
-            self._inputs,
-            grid,
+            len(self._inputs), tuple(layers), (len(layers),), np.ones(count), np.zeros(count), (), self._inputs, grid
         )
 
 
@@ -85,9 +75,7 @@ def learn_cell(
     inputs: Mapping[str, np.ndarray], wanted: np.ndarray, epochs: int = 1000
 ) -> tuple[dict[str, float], float]:
     """Whole weights and a threshold for a ternary cell, by the perceptron rule on cases where `wanted` is +1 or -1."""
-    cases = (
-        np.column_stack([*inputs.values(), -np.ones(len(wanted))])[wanted != 0] * wanted[wanted != 0, None]
-    )
+    cases = np.column_stack([*inputs.values(), -np.ones(len(wanted))])[wanted != 0] * wanted[wanted != 0, None]
     weights = np.zeros(cases.shape[1])
     for _ in range(epochs * len(cases)):
         if not (wrong := np.flatnonzero(cases @ weights <= 0)).size:

@@ -48,9 +48,7 @@ class _Elman:
             # The first steps only fill the state.
             delta = (outputs[time] - y[time]) * (time >= len(x) // 5) + (by_fed if self._from_output else 0)
             by_outer += delta.T @ state
-            delta = (delta @ outer[:, :-1] + (0 if self._from_output else by_fed)) * (
-                1 - np.square(state[:, :-1])
-            )
+            delta = (delta @ outer[:, :-1] + (0 if self._from_output else by_fed)) * (1 - np.square(state[:, :-1]))
             by_inner += delta.T @ operands
             by_fed = delta @ inner[:, -1 - self._fed : -1]
         gradient = np.concatenate([by_inner.ravel(), by_outer.ravel()]) / x[:, :, 0].size
@@ -59,20 +57,12 @@ class _Elman:
 
     def layers(self, weights: np.ndarray) -> list[Dense]:
         inner, outer = self._matrices(weights)
-        state = Dense(
-            "state", (0, 1 + self._from_output), inner[:, :-1], inner[:, -1], Function("tanh"), lags=(0, 1)
-        )
+        state = Dense("state", (0, 1 + self._from_output), inner[:, :-1], inner[:, -1], Function("tanh"), lags=(0, 1))
         context = [Dense("context", (1,), outer[:, :-1], outer[:, -1])] * self._from_output
         return [
             state,
             *context,
-            Dense(
-                "output",
-                (1,),
-                outer[:, :-1],
-                outer[:, -1],
-                reduction="softmax" if self._task.classifies else None,
-            ),
+            Dense("output", (1,), outer[:, :-1], outer[:, -1], reduction="softmax" if self._task.classifies else None),
         ]
 
 

@@ -35,10 +35,7 @@ def combine(members: list[Fit], features: int, how: str) -> Fit:
         ]
         layers += moved[:-1]
         lasts.append(moved[-1])
-    sizes, count = (
-        {0: features} | {value: layer.size for value, layer in enumerate(layers, 1)},
-        len(lasts[0].weights),
-    )
+    sizes, count = ({0: features} | {value: layer.size for value, layer in enumerate(layers, 1)}, len(lasts[0].weights))
     if how == "average":
         layers.append(
             replace(
@@ -55,14 +52,7 @@ def combine(members: list[Fit], features: int, how: str) -> Fit:
         layers.append(replace(_joined("duels", parts, sizes), function=Function("step")))
         needed = np.tile(np.arange(count) - (count - 1.0), len(lasts))
         layers.append(
-            Dense(
-                "ballots",
-                (len(layers),),
-                np.kron(np.eye(len(lasts)), duels.T),
-                needed,
-                Function("step"),
-                exact=True,
-            )
+            Dense("ballots", (len(layers),), np.kron(np.eye(len(lasts)), duels.T), needed, Function("step"), exact=True)
         )
         tally = np.tile(np.eye(count), len(lasts))
         layers.append(Dense("tally", (len(layers),), tally, np.zeros(count), reduction="winner", exact=True))

@@ -19,24 +19,18 @@ class Features:
     lags: tuple[int, ...]
 
     @classmethod
-    def learn(
-        cls, rows: np.ndarray, lags: tuple[int, ...], components: int | None, common_scale: bool
-    ) -> "Features":
+    def learn(cls, rows: np.ndarray, lags: tuple[int, ...], components: int | None, common_scale: bool) -> "Features":
         """A constant column gets no weight. `common_scale` keeps the columns' relative sizes, as for pixels."""
         if not 0 <= min(lags) <= max(lags) <= MAX_LAG:
             raise InputError(f"lags must be from 0 to {MAX_LAG}")
         varies, deviation = np.ptp(rows, axis=0) > 0, rows.std(axis=0)
         if not varies.any():
             raise InputError("no input column varies over the training rows")
-        deviation = (
-            np.full_like(deviation, deviation.max()) if common_scale else np.where(varies, deviation, 1)
-        )
+        deviation = np.full_like(deviation, deviation.max()) if common_scale else np.where(varies, deviation, 1)
         centre, mix = rows.mean(axis=0), np.diag(1 / deviation)[:, varies]
         if components is not None:
             if not 1 <= components <= min(varies.sum(), len(rows) - 1):
-                raise InputError(
-                    f"--pca must be from 1 to {min(varies.sum(), len(rows) - 1)}, not {components}"
-                )
+                raise InputError(f"--pca must be from 1 to {min(varies.sum(), len(rows) - 1)}, not {components}")
             variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((rows - centre) @ mix, rowvar=False)))
             mix = mix @ axes[:, ::-1][:, :components] / np.sqrt(variances[::-1][:components].mean())
         return cls(centre, mix, lags)
@@ -54,11 +48,7 @@ class Features:
         sources, lags = zip(*((0, lag) for lag in self.lags), *taps(layer)[1:], strict=True)
         bias = layer.bias - np.sum(blocks, axis=0) @ self.centre
         return replace(
-            layer,
-            sources=sources,
-            lags=lags if any(lags) else (),
-            weights=np.hstack([*blocks, rest]),
-            bias=bias,
+            layer, sources=sources, lags=lags if any(lags) else (), weights=np.hstack([*blocks, rest]), bias=bias
         )
 
 

@@ -26,9 +26,7 @@ def cluster(x: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.nda
     centres = np.unique(rng.permutation(x)[:_MOST_CLUSTERED], axis=0)
     if len(centres) > count:
         centres = (
-            KMeans(count, n_init=1, max_iter=30, random_state=int(rng.integers(2**31)))
-            .fit(centres)
-            .cluster_centers_
+            KMeans(count, n_init=1, max_iter=30, random_state=int(rng.integers(2**31))).fit(centres).cluster_centers_
         )
     used, nearest = np.unique(cdist(x, centres, "sqeuclidean").argmin(axis=1), return_inverse=True)
     return centres[used], nearest
@@ -92,44 +90,28 @@ def _kernel_average(task: Task, relevance: np.ndarray, groups: list[np.ndarray],
     """The mean of the targets, weighted by a Gaussian. Beyond `count` rows, each cluster stands for its members."""
     points, targets, members, fit = [], [], [], Fit([])
     for rows in groups:
-        centres, nearest = cluster(
-            task.x[rows] * relevance, max(count * len(rows) // len(task.x), 1), task.rng
-        )
+        centres, nearest = cluster(task.x[rows] * relevance, max(count * len(rows) // len(task.x), 1), task.rng)
         points.append(centres)
         members.append(np.bincount(nearest))
         targets.append(
-            np.column_stack([np.bincount(nearest, column) for column in task.y[rows].T])
-            / members[-1][:, None]
+            np.column_stack([np.bincount(nearest, column) for column in task.y[rows].T]) / members[-1][:, None]
         )
     centres, means, prior = np.vstack(points), np.vstack(targets), np.log(np.concatenate(members))
-    distances, sharpnesses = (
-        cdist(task.check_x * relevance, centres, "sqeuclidean"),
-        2.0 ** np.arange(-1, 6.1, 0.5),
-    )
+    distances, sharpnesses = (cdist(task.check_x * relevance, centres, "sqeuclidean"), 2.0 ** np.arange(-1, 6.1, 0.5))
     for sharpness in sharpnesses:
-        fit.record(
-            validation=float(np.square(softmax(prior - sharpness * distances) @ means - task.check_y).mean())
-        )
+        fit.record(validation=float(np.square(softmax(prior - sharpness * distances) @ means - task.check_y).mean()))
     sharpness = sharpnesses[np.argmin(fit.curve["validation"])]
     kernels = Dense(
-        "kernels",
-        (0,),
-        2 * sharpness * centres * relevance,
-        prior - sharpness * np.square(centres).sum(axis=1),
+        "kernels", (0,), 2 * sharpness * centres * relevance, prior - sharpness * np.square(centres).sum(axis=1)
     )
-    fit.layers = [
-        replace(kernels, reduction="softmax"),
-        Dense("output", (1,), means.T, np.zeros(means.shape[1])),
-    ]
+    fit.layers = [replace(kernels, reduction="softmax"), Dense("output", (1,), means.T, np.zeros(means.shape[1]))]
     return fit
 
 
 def grnn(task: Task, centres: int = 128) -> Fit:
     if task.classifies:
         raise InputError("a grnn is for regression; to classify use pnn, or give --task regress")
-    return _kernel_average(
-        task, _relevance(task), [np.arange(len(task.x))], at_least(centres, 2, "--centres")
-    )
+    return _kernel_average(task, _relevance(task), [np.arange(len(task.x))], at_least(centres, 2, "--centres"))
 
 
 def pnn(task: Task, centres: int = 128) -> Fit:

@@ -28,14 +28,12 @@ def perceptron(task: Task, epochs: int = 100) -> Fit:
             scores = weights @ x[row]
             scores[labels[row]] -= 1e-9  # a tie is a mistake too
             if (guess := scores.argmax()) != labels[row]:
-                weights = weights + np.outer(
-                    np.eye(len(weights))[labels[row]] - np.eye(len(weights))[guess], x[row]
-                )
+                weights = weights + np.outer(np.eye(len(weights))[labels[row]] - np.eye(len(weights))[guess], x[row])
             total += weights
         # If no line parts the classes the weights never settle, so the best seen, or their mean, are kept.
         for candidate in (weights, total / len(x)):
             scores = x @ candidate.T - 1e-9 * task.y
-            if (wrong := np.count_nonzero(scores.argmax(axis=1) != labels)) < fewest:
+            if (wrong := int(np.count_nonzero(scores.argmax(axis=1) != labels))) < fewest:
                 best, fewest = candidate, wrong
         fit.record(mistakes=fewest / len(x))
         task.report(f"epoch {epoch + 1}: {fewest} mistakes")

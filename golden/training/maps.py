@@ -59,9 +59,7 @@ def som(task: Task, grid: Sequence[int] = (8, 8), epochs: int = 30) -> Fit:
 
 def _choice(templates: np.ndarray) -> np.ndarray:
     """Bottom-up weights, 1 / (1/2 + |template|), on a grid fine enough to keep their order."""
-    return templates * np.rint(
-        256 * (templates.sum(axis=1).max() + 0.5) / (templates.sum(axis=1, keepdims=True) + 0.5)
-    )
+    return templates * np.rint(256 * (templates.sum(axis=1).max() + 0.5) / (templates.sum(axis=1, keepdims=True) + 0.5))
 
 
 def art1(task: Task, vigilance: float = 0.7, epochs: int = 20) -> Fit:
@@ -87,9 +85,6 @@ def art1(task: Task, vigilance: float = 0.7, epochs: int = 20) -> Fit:
     # A category that is reset falls below "none", which has the score 0.
     veto = choice.sum(axis=1) + 1
     weights = np.vstack([np.zeros(templates.shape[1] + count), np.hstack([choice, np.diag(veto)])])
-    fit.layers = [
-        match,
-        Dense("categories", (0, 1), weights, np.append(0, -veto), reduction="winner", exact=True),
-    ]
+    fit.layers = [match, Dense("categories", (0, 1), weights, np.append(0, -veto), reduction="winner", exact=True)]
     fit.names = ("none", *map(str, range(count)))
     return fit

@@ -1,6 +1,8 @@
 """Multi-layer perceptrons, by back-propagation or Levenberg-Marquardt."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -23,7 +25,7 @@ class Perceptrons:
         if activation not in _SLOPES:
             raise InputError(f"unknown activation {activation!r}; choose from {', '.join(_SLOPES)}")
         self._function, self._slope, self._classifies = Function(activation), _SLOPES[activation], classifies
-        self._shapes = [(after, before + 1) for before, after in zip(sizes, sizes[1:], strict=False)]
+        self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
         masks = [np.ones(shape, bool) for shape in self._shapes]
         for mask in masks[:-1]:  # each block of neurons sees its own share of what comes before
             owners = [np.arange(size) * blocks // size for size in (len(mask), mask.shape[1] - 1)]
@@ -31,16 +33,11 @@ class Perceptrons:
         self.present = np.concatenate([mask.ravel() for mask in masks])
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        return (
-            np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in self._shapes])
-            * self.present
-        )
+        return np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in self._shapes]) * self.present
 
     def matrices(self, weights: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum([rows * columns for rows, columns in self._shapes])[:-1]
-        return [
-            part.reshape(shape) for part, shape in zip(np.split(weights, ends), self._shapes, strict=True)
-        ]
+        return [part.reshape(shape) for part, shape in zip(np.split(weights, ends), self._shapes, strict=True)]
 
     def forward(self, weights: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
         values = [x]
@@ -62,24 +59,16 @@ class Perceptrons:
 
     def layers(self, weights: np.ndarray) -> list[Dense]:
         *hidden, last = self.matrices(weights)
-        layers = [
-            Dense(f"hidden{k + 1}", (k,), m[:, :-1], m[:, -1], self._function) for k, m in enumerate(hidden)
-        ]
+        layers = [Dense(f"hidden{k + 1}", (k,), m[:, :-1], m[:, -1], self._function) for k, m in enumerate(hidden)]
         return [
             *layers,
             Dense(
-                "output",
-                (len(hidden),),
-                last[:, :-1],
-                last[:, -1],
-                reduction="softmax" if self._classifies else None,
+                "output", (len(hidden),), last[:, :-1], last[:, -1], reduction="softmax" if self._classifies else None
             ),
         ]
 
 
-def _back_propagation(
-    net: Perceptrons, task: Task, weights: np.ndarray
-) -> Iterator[tuple[np.ndarray, float]]:
+def _back_propagation(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """With momentum. The step grows while the loss falls; an epoch that raises it is undone."""
     step, velocity, loss = 0.05, np.zeros_like(weights), np.inf
     decay = 1e-4 * task.checks
@@ -108,27 +97,17 @@ def _normal_equations(
         values = net.forward(weights, x[rows])
         for output, unit in enumerate(np.eye(y.shape[1])):
             pairs = net.backward(weights, values, np.tile(unit, (len(rows), 1)))
-            jacobian = np.hstack(
-                [(d[:, :, None] * inputs[:, None]).reshape(len(rows), -1) for d, inputs in pairs]
-            )
+            jacobian = np.hstack([(d[:, :, None] * inputs[:, None]).reshape(len(rows), -1) for d, inputs in pairs])
             jacobian = jacobian if net.present.all() else jacobian[:, net.present]
             curvature += jacobian.T @ jacobian
             pull += jacobian.T @ (y[rows, output] - values[-1][:, output])
     return curvature, pull
 
 
-def _levenberg_marquardt(
-    net: Perceptrons, task: Task, weights: np.ndarray
-) -> Iterator[tuple[np.ndarray, float]]:
+def _levenberg_marquardt(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """Given enough rows to overfit, the weight decay is set from the evidence at each step (MacKay)."""
     rows = task.rng.permutation(len(task.x))[: _MOST_LM_ROWS // task.y.shape[1]]
-    x, y, damping, decay, identity = (
-        task.x[rows],
-        task.y[rows],
-        1e-2,
-        float(task.checks),
-        np.eye(net.present.sum()),
-    )
+    x, y, damping, decay, identity = (task.x[rows], task.y[rows], 1e-2, float(task.checks), np.eye(net.present.sum()))
 
     def squares(weights: np.ndarray) -> float:
         return float(np.square(net.forward(weights, x)[-1] - y).sum())
@@ -188,11 +167,9 @@ def mlp(
     """`method` is "bp" or "lm"; the default is "lm" for a regression of modest size. `goal` is in scaled units."""
     hidden = hidden or [32 if task.classifies else 24]
     if not 1 <= blocks <= min(*hidden, task.x.shape[1]):
-        raise InputError(
-            "--blocks and --hidden must be at least 1, with no more blocks than inputs or hidden neurons"
-        )
+        raise InputError("--blocks and --hidden must be at least 1, with no more blocks than inputs or hidden neurons")
     sizes = [task.x.shape[1], *hidden, task.y.shape[1]]
-    count = sum((before + 1) * after for before, after in zip(sizes, sizes[1:], strict=False))
+    count = sum((before + 1) * after for before, after in itertools.pairwise(sizes))
     method = method or ("bp" if task.classifies or count > _MOST_LM_WEIGHTS else "lm")
     if method not in _PATIENCE or (method == "lm" and count > 4 * _MOST_LM_WEIGHTS):
         raise InputError(
@@ -201,7 +178,7 @@ def mlp(
     activation = activation or ("relu" if task.classifies and task.checks else "tanh")
     # Levenberg-Marquardt fits squares, so for classes it learns scores of 0 and 1 with no softmax.
     net, fit = Perceptrons(sizes, activation, task.classifies and method == "bp", blocks), Fit([])
-    fitted = Task(**vars(task) | {"classifies": task.classifies and method == "bp"})
+    fitted = replace(task, classifies=task.classifies and method == "bp")
     weights = net.start(task.rng)
     limit = (
         at_least(epochs, 0, "--epochs")

@@ -36,16 +36,8 @@ class MacArray(wiring.Component):
 
     def __init__(self, design: Design, lanes: int | Plan = DEFAULT_LANES, target: Target = PORTABLE) -> None:
         self.plan = plan = lanes if isinstance(lanes, Plan) else rank_plans(design, [lanes], target)[0]
-        self.input, self.output, self.latency, self.interval = (
-            plan.input,
-            plan.output,
-            plan.latency,
-            plan.interval,
-        )
-        i, o = (
-            stream.Signature(packet(shape_of(port.format), port.per_beat))
-            for port in (plan.input, plan.output)
-        )
+        self.input, self.output, self.latency, self.interval = (plan.input, plan.output, plan.latency, plan.interval)
+        i, o = (stream.Signature(packet(shape_of(port.format), port.per_beat)) for port in (plan.input, plan.output))
         weights = {"weights": In(stream.Signature(8))} if design.loadable_bits else {}
         super().__init__({"i": In(i), "o": Out(o)} | weights)
 
@@ -59,9 +51,7 @@ class MacArray(wiring.Component):
         m.submodules.sequencer = sequencer = Sequencer(plan)
         m.submodules.grid = grid = Grid(geometry, plan.backend)
         writes, whole = self._loading(m, inputs) if plan.design.loadable_bits else ({}, 1)
-        m.submodules.results = results = Results(
-            plan, sequencer.step.shape(), grid.sums.shape(), writes.get("routes")
-        )
+        m.submodules.results = results = Results(plan, sequencer.step.shape(), grid.sums.shape(), writes.get("routes"))
         wiring.connect(m, wiring.flipped(self.i), inputs.i)
         wiring.connect(m, results.o, wiring.flipped(self.o))
 
@@ -86,10 +76,7 @@ class MacArray(wiring.Component):
 
         operands = list(inputs.values)
         if plan.hidden_words:
-            from_input, hidden = (
-                register(m, step.from_input, "from_input"),
-                self._hidden(m, step, results.write),
-            )
+            from_input, hidden = (register(m, step.from_input, "from_input"), self._hidden(m, step, results.write))
             operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
         rom = program.weights(plan)
         address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))

@@ -33,19 +33,14 @@ class Backend:
         """`blank` puts loadable weights in a single-port RAM that starts empty."""
         self.design, self.target, self.blank = design, target, blank
         layers = design.layers
-        self.shifter = Shifter(
-            min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers)
-        )
+        self.shifter = Shifter(min(int(k.shift.min()) for k in layers), max(int(k.shift.max()) for k in layers))
         # Without multipliers, a weight of -1 only inverts, and the offset adds the missing 1.
         missing = [np.count_nonzero(layer.weights < 0, axis=1) * design.signs_only for layer in layers]
         self.sum_bits = max(b.plus(-m).format.bits for b, m in zip(design.bounds, missing, strict=True))
         rounding = [
-            np.array([rounding_offset(int(shift), k.transfer.rounding) for shift in k.shift], object)
-            for k in layers
+            np.array([rounding_offset(int(shift), k.transfer.rounding) for shift in k.shift], object) for k in layers
         ]
-        self.offsets = [
-            (k.bias + r + m * k.gains).tolist() for k, r, m in zip(layers, rounding, missing, strict=True)
-        ]
+        self.offsets = [(k.bias + r + m * k.gains).tolist() for k, r, m in zip(layers, rounding, missing, strict=True)]
         """Per neuron: the bias, with the constant that makes the shift round."""
         self.biased = [b.biased(k).plus(r) for b, k, r in zip(design.bounds, layers, rounding, strict=True)]
         self.offset_bits = signed_shape([offset for offsets in self.offsets for offset in offsets]).width
@@ -113,9 +108,7 @@ class Backend:
         layer, path = self.design.layers[index], self.paths[self.serial.index(index)]
         assert isinstance(layer.reduction, Softmax)
         drained = (
-            self.shifted_at(geometry)
-            + (layer.neurons - 1) % geometry.rows
-            + max(path.latency, self.hidden_latency)
+            self.shifted_at(geometry) + (layer.neurons - 1) % geometry.rows + max(path.latency, self.hidden_latency)
         )
         return drained + softmax_latency(layer.reduction, layer.neurons, self.target) + layer.neurons
 
@@ -144,32 +137,23 @@ class Plan:
         """The narrowest port on which a sample takes under half a round."""
         count, columns = self.design.input.count, self.geometry.columns
         widths = [width for width in range(1, columns + 1) if columns % width == 0]
-        per_beat = next(
-            (w for w in widths if 2 * count <= w * (self.slots[-1].end + 1) or w >= count), columns
-        )
+        per_beat = next((w for w in widths if 2 * count <= w * (self.slots[-1].end + 1) or w >= count), columns)
         return Port(count, per_beat, self.design.input.format)
 
     @cached_property
     def output(self) -> Port:
         per_beat = results_per_clock(self.design, self.geometry, self.design.heads[0] - 1)
-        return Port(
-            self.design.output.count, min(per_beat, self.design.output.count), self.design.output.format
-        )
+        return Port(self.design.output.count, min(per_beat, self.design.output.count), self.design.output.format)
 
     @cached_property
     def interval(self) -> int:
-        return max(
-            self.slots[-1].end + 1, self.input.beats, self.output.beats, self._feedback_loop, _SHORTEST_ROUND
-        )
+        return max(self.slots[-1].end + 1, self.input.beats, self.output.beats, self._feedback_loop, _SHORTEST_ROUND)
 
     @property
     def _feedback_loop(self) -> int:
         """The shortest round in which every value that is fed back is written before it is read again."""
         ready = {
-            slot.work.layer + 1: slot.end
-            + self.geometry.drain_cycles
-            - 1
-            + self.backend.turnaround(self.geometry)
+            slot.work.layer + 1: slot.end + self.geometry.drain_cycles - 1 + self.backend.turnaround(self.geometry)
             for slot in self.slots
         }
         reads = [
@@ -220,9 +204,7 @@ class Plan:
     @property
     def input_slots(self) -> int:
         """Samples that the input buffer holds, so that the next is in before the round ends."""
-        return (
-            1 << (-(-(self.input.beats + LAUNCH_LATENCY) // self.interval) + self.design.history).bit_length()
-        )
+        return 1 << (-(-(self.input.beats + LAUNCH_LATENCY) // self.interval) + self.design.history).bit_length()
 
     @property
     def credits(self) -> int:

@@ -30,9 +30,7 @@ class Rom:
         fields = {name: Shape(max(int(e.get(name, 0)) for e in entries).bit_length()) for name in names}
         layout = data.StructLayout(fields | (shapes or {}))
         places = {name: (field.offset, (1 << field.width) - 1) for name, field in layout}
-        return cls(
-            layout, [sum((int(v) & places[n][1]) << places[n][0] for n, v in e.items()) for e in entries]
-        )
+        return cls(layout, [sum((int(v) & places[n][1]) << places[n][0] for n, v in e.items()) for e in entries])
 
 
 def instructions(plan: Plan) -> Rom:
@@ -47,14 +45,7 @@ def instructions(plan: Plan) -> Rom:
             place = (value == 0, lag, plan.first_word[value] + word)
             if previous != (*place[:2], place[2] - 1):
                 entries.append(
-                    {
-                        "clocks": 0,
-                        "reads": 1,
-                        "from_input": place[0],
-                        "lag": lag,
-                        "word": place[2],
-                        "age": slot.age,
-                    }
+                    {"clocks": 0, "reads": 1, "from_input": place[0], "lag": lag, "word": place[2], "age": slot.age}
                 )
             entries[-1]["clocks"] += 1
             previous = place
@@ -99,12 +90,7 @@ def routes(plan: Plan) -> Rom:
         elif group:
             word, column = divmod(group.start, geometry.columns)
             word += plan.first_word[index + 1]
-            entry |= {
-                "hidden": 1,
-                "kind": backend.kind[id(layer)],
-                "word": word,
-                "group": column // geometry.drain,
-            }
+            entry |= {"hidden": 1, "kind": backend.kind[id(layer)], "word": word, "group": column // geometry.drain}
         for lane, neuron in enumerate(group):
             shift = int(layer.shift[neuron])
             entry[f"offset{lane}"] = backend.offsets[index][neuron]

@@ -23,9 +23,7 @@ class Results(wiring.Component):
     Latency: from sums to `write`, 1 + the shifter's + the activation's. Throughput: `drain` sums a clock.
     """
 
-    def __init__(
-        self, plan: Plan, step: data.StructLayout, sums: data.ArrayLayout, writes: Any = None
-    ) -> None:
+    def __init__(self, plan: Plan, step: data.StructLayout, sums: data.ArrayLayout, writes: Any = None) -> None:
         self._plan, self._routes, self._writes = plan, program.routes(plan), writes
         geometry = plan.geometry
         write = {
@@ -35,9 +33,7 @@ class Results(wiring.Component):
             "bank": plan.banks - 1,
         }
         output = stream.Signature(packet(shape_of(plan.output.format), plan.output.per_beat))
-        super().__init__(
-            {"step": In(step), "sums": In(sums), "write": Out(data.StructLayout(write)), "o": Out(output)}
-        )
+        super().__init__({"step": In(step), "sums": In(sums), "write": Out(data.StructLayout(write)), "o": Out(output)})
 
     def elaborate(self, platform: Any) -> Module:
         m, backend = Module(), self._plan.backend
@@ -45,28 +41,21 @@ class Results(wiring.Component):
         sums = list(self.sums)
         if backend.gain_bits:
             sums = [multiply_in_logic(m, total, route[f"gain{k}"]) for k, total in enumerate(sums)]
-            route, live, bank, index = (
-                delay(m, value, backend.gain_latency) for value in (route, live, bank, index)
-            )
+            route, live, bank, index = (delay(m, value, backend.gain_latency) for value in (route, live, bank, index))
             valid = delay(m, valid, backend.gain_latency, "valid", reset=True)
         sums = [total + route[f"offset{k}"] for k, total in enumerate(sums)]
         biased = [register(m, total, "biased", signed(backend.biased_bits)) for total in sums]
         shifted = []
         for lane, value in enumerate(biased):
-            to_even = (
-                register(m, route[f"to_even{lane}"], "to_even") if len(route[f"to_even{lane}"]) else None
-            )
-            shifted.append(
-                backend.shifter.build(m, value, register(m, route[f"shift{lane}"], "amount"), to_even)
-            )
+            to_even = register(m, route[f"to_even{lane}"], "to_even") if len(route[f"to_even{lane}"]) else None
+            shifted.append(backend.shifter.build(m, value, register(m, route[f"shift{lane}"], "amount"), to_even))
 
         self._probe(m, valid & live, index, sums)
         lag = 1 + backend.shifter.latency
         if backend.hidden:
             self._store_hidden(m, shifted, route, valid, bank, lag)
         paths = [
-            self._path(m, k, shifted, valid & live & route.heads[k], route.last, lag)
-            for k in range(len(backend.paths))
+            self._path(m, k, shifted, valid & live & route.heads[k], route.last, lag) for k in range(len(backend.paths))
         ]
         heads = len(self._plan.design.heads)
         for index, path in zip(backend.reduced, paths[heads:], strict=True):
@@ -78,10 +67,7 @@ class Results(wiring.Component):
         """Nothing reads these signals, so synthesis removes them."""
         lanes = max(len(group) for _, group in self._plan.results)
         sums = Signal(data.ArrayLayout(signed(MAX_SUM_BITS + 2), lanes), name="probe_sums")
-        m.d.comb += [
-            Signal(name="probe_valid").eq(valid),
-            Signal(max(len(index), 1), name="probe_index").eq(index),
-        ]
+        m.d.comb += [Signal(name="probe_valid").eq(valid), Signal(max(len(index), 1), name="probe_index").eq(index)]
         m.d.comb += [probe.eq(total) for probe, total in zip(sums, totals, strict=False)]
 
     def _follow_routes(self, m: Module) -> tuple[Any, Value, Value, Value, Value]:
@@ -90,9 +76,7 @@ class Results(wiring.Component):
         lookup = plan.target.read_latency(len(rom.words), self._writes is not None)
         early = plan.backend.sums_at(plan.geometry) - lookup - 1
         ends = delay(m, step.ends_pass, early, "ends", reset=True)
-        opens, new_live, new_bank = (
-            delay(m, step[name], early, name) for name in ("opens_round", "live", "bank")
-        )
+        opens, new_live, new_bank = (delay(m, step[name], early, name) for name in ("opens_round", "live", "bank"))
         index = Signal(range(len(rom.words)), reset_less=True)
         draining = Signal()
         left = Countdown("left", plan.geometry.drain_cycles - 1)
@@ -114,9 +98,7 @@ class Results(wiring.Component):
         valid = delay(m, draining, lookup, "valid", reset=True)
         return route, valid, delay(m, live, lookup), delay(m, bank, lookup), delay(m, index, lookup)
 
-    def _store_hidden(
-        self, m: Module, shifted: list[Value], route: Any, valid: Value, bank: Value, lag: int
-    ) -> None:
+    def _store_hidden(self, m: Module, shifted: list[Value], route: Any, valid: Value, bank: Value, lag: int) -> None:
         backend, write = self._plan.backend, self.write
         slowest = max(logic.latency for logic in backend.hidden)
         kind = delay(m, route.kind, lag + slowest, "kind")
@@ -125,15 +107,10 @@ class Results(wiring.Component):
                 delay(m, logic.build(m, value, f"table{k}_{lane}"), slowest - logic.latency)
                 for k, logic in enumerate(backend.hidden)
             ]
-            chosen = (
-                choices[0] if len(choices) == 1 else register(m, Array(choices)[kind].as_value(), "activated")
-            )
+            chosen = choices[0] if len(choices) == 1 else register(m, Array(choices)[kind].as_value(), "activated")
             m.d.comb += write.values[lane].eq(chosen)
         lag += backend.hidden_latency
-        stores, group = (
-            delay(m, valid & route.hidden, lag - 1, "stores", reset=True),
-            delay(m, route.group, lag - 1),
-        )
+        stores, group = (delay(m, valid & route.hidden, lag - 1, "stores", reset=True), delay(m, route.group, lag - 1))
         groups = Cat(stores & (group == k) for k in range(len(write.groups)))
         m.d.comb += [
             write.groups.eq(register(m, groups, "groups", reset=True)),
@@ -146,10 +123,7 @@ class Results(wiring.Component):
         plan, write = self._plan, self.write
         word, group = Signal(range(plan.hidden_words)), Signal(len(write.groups), init=1)
         with m.If(valid):
-            m.d.sync += [
-                word.eq(Mux(last, 0, word + group[-1])),
-                group.eq(Mux(last, 1, group.rotate_left(1))),
-            ]
+            m.d.sync += [word.eq(Mux(last, 0, word + group[-1])), group.eq(Mux(last, 1, group.rotate_left(1)))]
             m.d.comb += [
                 write.values[0].eq(values[0]),
                 write.groups.eq(group),
@@ -163,10 +137,7 @@ class Results(wiring.Component):
         plan, per_beat = self._plan, self._plan.output.per_beat
         layer, logic = plan.design.layers[plan.backend.serial[head]], plan.backend.paths[head]
         values = [logic.build(m, shifted[lane], f"head{head}_table{lane}") for lane in range(per_beat)]
-        valid, last = (
-            delay(m, valid, lag + logic.latency, "valid", reset=True),
-            delay(m, last, lag + logic.latency),
-        )
+        valid, last = (delay(m, valid, lag + logic.latency, "valid", reset=True), delay(m, last, lag + logic.latency))
         if layer.reduction:
             scores = layer.transfer.format
             m.submodules[f"reduction{head}"] = unit = (
@@ -174,11 +145,7 @@ class Results(wiring.Component):
                 if isinstance(layer.reduction, Softmax)
                 else Argmax(scores, layer.neurons)
             )
-            m.d.comb += [
-                unit.i.valid.eq(valid),
-                unit.i.payload.data.eq(values[0]),
-                unit.i.payload.last.eq(last),
-            ]
+            m.d.comb += [unit.i.valid.eq(valid), unit.i.payload.data.eq(values[0]), unit.i.payload.last.eq(last)]
             valid, last, values = unit.o.valid, unit.o.payload.last, [unit.o.payload.data]
         return valid, last, values
 
@@ -186,9 +153,7 @@ class Results(wiring.Component):
         plan, per_beat = self._plan, self._plan.output.per_beat
         layer = plan.design.layers[plan.design.heads[head] - 1]
         depth = plan.credits * -(-layer.size // per_beat)
-        m.submodules[f"queue{head}"] = queue = Queue(
-            packet(shape_of(layer.format), per_beat), depth, plan.target
-        )
+        m.submodules[f"queue{head}"] = queue = Queue(packet(shape_of(layer.format), per_beat), depth, plan.target)
         m.d.comb += [queue.i.valid.eq(valid), queue.i.payload.last.eq(last)]
         for lane, value in enumerate(values):
             is_padding = lane > (layer.size - 1) % per_beat

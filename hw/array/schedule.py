@@ -82,21 +82,16 @@ def cut(design: Design, geometry: Geometry) -> list[Pass]:
     passes = []
     for index, layer in enumerate(design.layers):
         weights, words = padded_weights(design, geometry, index)
-        used, width = (
-            weights.any(axis=2) | bool(design.loadable_bits),
-            results_per_clock(design, geometry, index),
-        )
+        used, width = (weights.any(axis=2) | bool(design.loadable_bits), results_per_clock(design, geometry, index))
         neurons, per_pass = range(layer.neurons), width * geometry.drain_cycles
         for first in neurons[::per_pass]:
             groups = tuple(neurons[start : start + width] for start in range(first, first + per_pass, width))
-            needed = np.flatnonzero(used[first : first + per_pass].any(axis=0)).tolist() or [0]
+            needed = np.flatnonzero(np.asarray(used)[first : first + per_pass].any(axis=0)).tolist() or [0]
             passes.append(Pass(index, groups, tuple(words[word] for word in needed)))
     return passes
 
 
-def order(
-    passes: list[Pass], geometry: Geometry, turnaround: int, split: int, pauses: Mapping[int, int]
-) -> list[Slot]:
+def order(passes: list[Pass], geometry: Geometry, turnaround: int, split: int, pauses: Mapping[int, int]) -> list[Slot]:
     """One round, in which layers from `split` on work on the previous sample.
 
     A sum can be read `turnaround` clocks after the last read of its pass, plus its place in the drain.

@@ -18,7 +18,8 @@ class Pacer(wiring.Component):
     a round, and `admit` takes the sample into it. From the next clock, `live[age]` says which samples
     the round holds, `bank` is the new one's half of the hidden memory and `slot` its input slot.
     `seen` counts the samples since reset, up to one more than the longest lag, and `later` says that
-    this is not the first. `release` says that its input has been read. `restart` cuts short a round that has no new sample.
+    this is not the first. `release` says that its input has been read.
+    `restart` cuts short a round that has no new sample.
     Latency: `launch` follows `admissible` at once. Throughput: a round every `plan.interval` clocks.
     """
 
@@ -40,10 +41,7 @@ class Pacer(wiring.Component):
         m, plan = Module(), self._plan
         free = Signal(init=1)
         elapsed = Signal(range(plan.interval), reset_less=True)
-        m.d.comb += [
-            self.admit.eq(free & self.admissible),
-            self.launch.eq(self.admit | (free & self.live[:-1].any())),
-        ]
+        m.d.comb += [self.admit.eq(free & self.admissible), self.launch.eq(self.admit | (free & self.live[:-1].any()))]
         expires = ~free & (elapsed == plan.interval - 2)
         m.d.sync += [elapsed.eq(Mux(free, 0, elapsed + 1)), self.release.eq(self.live[0] & expires)]
         restarted = register(m, self.restart, "restarted", reset=True)
@@ -85,9 +83,7 @@ class Sequencer(wiring.Component):
             "seen": range(plan.design.history + 2),
             "later": 1,
         }
-        super().__init__(
-            {name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))}
-        )
+        super().__init__({name: In(shape) for name, shape in inputs.items()} | {"step": Out(data.StructLayout(step))})
 
     def elaborate(self, platform: Any) -> Module:
         m, step, rom = Module(), self.step, self._program
@@ -99,10 +95,7 @@ class Sequencer(wiring.Component):
         load = Signal()
         fetched = self._plan.target.bare_rom(m, "instructions", rom.layout, rom.words, counter, fetch)
         with m.If(fetch):
-            m.d.sync += [
-                counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)),
-                following.eq(fetched),
-            ]
+            m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(fetched)]
 
         running = Signal()
         reads = Signal()
@@ -144,9 +137,7 @@ class Sequencer(wiring.Component):
         with m.Elif(final):
             m.d.sync += [running.eq(0), reads.eq(0)]
         with m.If(self.restart):
-            m.d.sync += [
-                flag.eq(flag.init) for flag in (counter, priming, load, fetch, running, reads, final)
-            ]
+            m.d.sync += [flag.eq(flag.init) for flag in (counter, priming, load, fetch, running, reads, final)]
         m.d.comb += [
             step.reads.eq(reads),
             step.ends_pass.eq(final & current.ends_pass),

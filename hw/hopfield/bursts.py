@@ -72,10 +72,7 @@ class Burst(wiring.Component):
             self.down.eq((chosen & ~self.goal).any()),
             self.last.eq(~more),
         ]
-        for port, place in (
-            (self.fold, lambda k: k // layout.lanes),
-            (self.lane, lambda k: k % layout.lanes),
-        ):
+        for port, place in ((self.fold, lambda k: k // layout.lanes), (self.lane, lambda k: k % layout.lanes)):
             masks = [sum((place(k) >> bit & 1) << k for k in range(len(chosen))) for bit in range(len(port))]
             m.d.sync += port.eq(Cat((chosen & Const(mask, len(chosen))).any() for mask in masks))
         return m

@@ -78,9 +78,7 @@ class Recall(_Control):
             m.d.comb += [fields.token.burst.eq(1), fields.token.init.eq(fresh)]
         m.d.comb += [fields.token.threshold.eq(-1), fields.token.capture.eq(1)]
 
-    def _in_step(
-        self, m: Module, layout: Layout, burst: Burst, start: Value, goal: Any
-    ) -> tuple[Value, Value]:
+    def _in_step(self, m: Module, layout: Layout, burst: Burst, start: Value, goal: Any) -> tuple[Value, Value]:
         """Each round starts at once, and is taken back a clock later if the run turns out to be over."""
         wanted, settled = self.fields.captured.as_value(), self.fields.settled
         previous = Signal(len(wanted), reset_less=True)
@@ -93,9 +91,7 @@ class Recall(_Control):
         over = judged & (still | cycles | spent)
         m.d.comb += burst.cancel.eq(over)
         with m.If(judged):
-            m.d.sync += self.outcome.eq(
-                Mux(still, Outcome.CONVERGED, Mux(cycles, Outcome.TWO_CYCLE, Outcome.LIMIT))
-            )
+            m.d.sync += self.outcome.eq(Mux(still, Outcome.CONVERGED, Mux(cycles, Outcome.TWO_CYCLE, Outcome.LIMIT)))
         with m.If(start):
             m.d.sync += [previous.eq(0), rounds.eq(0)]
         with m.Elif(judged & ~over):
@@ -116,10 +112,7 @@ class Recall(_Control):
         with m.If(settled):
             m.d.sync += height.eq(height + 1)
         with m.If(sweep_ends):
-            m.d.sync += [
-                sweeps.eq(sweeps + 1),
-                self.outcome.eq(Mux(found.flip, Outcome.LIMIT, Outcome.CONVERGED)),
-            ]
+            m.d.sync += [sweeps.eq(sweeps + 1), self.outcome.eq(Mux(found.flip, Outcome.LIMIT, Outcome.CONVERGED))]
         self.done = sweep_ends & (~found.flip | register(m, sweeps == design.limit - 1, "spent"))
         self.answer, self.counts = self.fields.captured.as_value(), self.searched & found.found
         self.next_token(m, (settled & arrived) | (self.searched & ~self.done), self.counts, found)
@@ -135,9 +128,7 @@ class Annealing(_Control):
             layout, images["temperatures"], None if writes is None else writes.temperatures
         )
         cost_bits = design.field_format.bits
-        super().__init__(
-            m, layout, images, writes, signed(cost_bits + 1 if samples else len(noise.threshold) + 1)
-        )
+        super().__init__(m, layout, images, writes, signed(cost_bits + 1 if samples else len(noise.threshold) + 1))
         # Extra replicas make the ring longer than the loop, so each result waits for its turn.
         wait = layout.period - layout.loop_latency
         searched = delay(m, self.searched, wait, "searched", reset=True)
@@ -153,10 +144,7 @@ class Annealing(_Control):
             noise.hold.eq(saturate(given[1], noise.hold.shape())),
             noise.take.eq(launch | (proceeds & ~in_sweep)),
         ]
-        m.d.sync += [
-            token.init.eq(launch),
-            token.tag.eq(Mux(in_sweep, found.tag.as_value(), noise.phase.as_value())),
-        ]
+        m.d.sync += [token.init.eq(launch), token.tag.eq(Mux(in_sweep, found.tag.as_value(), noise.phase.as_value()))]
         if samples:
             self._sample(m, design, noise, token, in_sweep)
         else:
@@ -174,14 +162,10 @@ class Annealing(_Control):
         launching = Signal()
         active = primed | launching
         gap_ends = every(m, "gap", layout.folds, active)
-        m.d.sync += launching.eq(
-            active & ~(gap_ends & every(m, "launched", layout.design.replicas, active & gap_ends))
-        )
+        m.d.sync += launching.eq(active & ~(gap_ends & every(m, "launched", layout.design.replicas, active & gap_ends)))
         return primed | (launching & register(m, gap_ends, "due"))
 
-    def _sample(
-        self, m: Module, design: HopfieldDesign, noise: Thresholds, token: Any, in_sweep: Value
-    ) -> None:
+    def _sample(self, m: Module, design: HopfieldDesign, noise: Thresholds, token: Any, in_sweep: Value) -> None:
         """A demon pays for each flip, and is drawn afresh at the start of each sweep."""
         demon = Signal(max(design.energy_format.bits, len(noise.threshold)) + 1, reset_less=True)
         coins = Signal(32, reset_less=True)

@@ -31,10 +31,7 @@ class Hopfield(wiring.Component):
         sweeps = len(design.temperatures) << HOLD_BITS if design.stochastic else design.limit
         flips = sweeps * (design.replicas if design.mode is Mode.ANNEAL else design.size)
         status = {"outcome": 2, "flips": range(flips + 1), "energy": shape_of(design.energy_format)}
-        i, o = (
-            stream.Signature(packet(shape_of(port.format), port.per_beat))
-            for port in (self.input, self.output)
-        )
+        i, o = (stream.Signature(packet(shape_of(port.format), port.per_beat)) for port in (self.input, self.output))
         weights = {"weights": In(stream.Signature(8))} if design.reloadable else {}
         super().__init__({"i": In(i), "o": Out(o), "status": Out(data.StructLayout(status))} | weights)
 
@@ -47,10 +44,7 @@ class Hopfield(wiring.Component):
         if design.reloadable:
             m.submodules.loader = loader = Loader(self._images)
             wiring.connect(m, wiring.flipped(self.weights), loader.i)
-            m.d.comb += [
-                loader.allowed.eq(~running),
-                framer.open.eq(~running & ~loader.busy & ~self.weights.valid),
-            ]
+            m.d.comb += [loader.allowed.eq(~running), framer.open.eq(~running & ~loader.busy & ~self.weights.valid)]
             writes = loader.writes
         with m.If(start):
             m.d.sync += running.eq(1)

@@ -49,9 +49,7 @@ class Fields(wiring.Component):
     Latency: `layout.fields_latency` + `layout.search_latency`. Throughput: a flip every `folds` clocks.
     """
 
-    def __init__(
-        self, layout: Layout, images: dict[str, Image], threshold: Any, tag: Any, writes: Any = None
-    ) -> None:
+    def __init__(self, layout: Layout, images: dict[str, Image], threshold: Any, tag: Any, writes: Any = None) -> None:
         self._layout, self._images, self._writes = layout, images, writes
         design = layout.design
         self._level_bits, self._field = design.output.format.bits, signed(design.field_format.bits)
@@ -111,12 +109,7 @@ class Fields(wiring.Component):
         m.d.sync += [address.eq(address + 1), fold.eq(fold + 1), active.eq(valid | (active & ~final))]
         with m.If(valid):
             m.d.sync += [held.eq(token), address.eq(row), fold.eq(0)]
-        m.d.comb += [
-            word.token.eq(held),
-            word.token.valid.eq(active),
-            word.fold.eq(fold),
-            word.final.eq(final),
-        ]
+        m.d.comb += [word.token.eq(held), word.token.valid.eq(active), word.fold.eq(fold), word.final.eq(final)]
         return word, address
 
     def _table(self, m: Module, name: str, image: Image, shape: Any, enable: Value, address: Value) -> Any:
@@ -141,12 +134,8 @@ class Fields(wiring.Component):
         stored = ring(m, "ring", Cat(neurons), valid, design.replicas * layout.folds, layout.target)
         subtracts = before.token.flip & before.token.down
         carry, here = register(m, subtracts, "carry"), before.token.flip & (before.fold == before.token.fold)
-        for lane, (new, old) in enumerate(
-            zip(neurons, data.ArrayLayout(neuron, layout.lanes)(stored), strict=True)
-        ):
-            change = register(
-                m, Mux(before.token.flip, Mux(before.token.down, ~row[lane], row[lane]), 0), "change"
-            )
+        for lane, (new, old) in enumerate(zip(neurons, data.ArrayLayout(neuron, layout.lanes)(stored), strict=True)):
+            change = register(m, Mux(before.token.flip, Mux(before.token.down, ~row[lane], row[lane]), 0), "change")
             hit = register(m, here & (before.token.lane == lane), "hit")
             field = Mux(now.token.init, start_fields[lane], old.field)
             level = Mux(now.token.init, start_levels[lane], old.level)
@@ -154,14 +143,12 @@ class Fields(wiring.Component):
                 m.d.sync += [
                     # The carry enters through a spare low bit, so that this is one adder.
                     new.field.eq((Cat(1, field).as_signed() + Cat(carry, change).as_signed()).shift_right(1)),
-                    new.level.eq(
-                        Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit
-                    ),
+                    new.level.eq(Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit),
                 ]
         return neurons
 
     def _graded_move(self, m: Module, neuron: Any, burst: Value) -> tuple[Value, Value, Value]:
-        """A clock later: the pull past the rung that the neuron would cross, whether that is down, and whether it can."""
+        """A clock later: the pull past the neuron's next rung, whether that is down, and whether it can cross."""
         rungs = [int(rung) for rung in self._layout.design.rungs]
         below = neuron.field - Array([0, *rungs])[neuron.level]
         above = neuron.field - Array([*rungs, 0])[neuron.level]
@@ -172,9 +159,7 @@ class Fields(wiring.Component):
             register(m, down | (neuron.level != len(rungs)), "free"),
         )
 
-    def _search(
-        self, m: Module, moves: list[Any], levels: list[Value], words: list[Any], valids: list[Value]
-    ) -> None:
+    def _search(self, m: Module, moves: list[Any], levels: list[Value], words: list[Any], valids: list[Value]) -> None:
         """`words[1]` and `valids[0]` go with `moves`; `words[0]` is a clock ahead."""
         layout, design, ahead, word = self._layout, self._layout.design, words[0], words[1]
         token, in_step = ahead.token, design.mode is Mode.SYNC

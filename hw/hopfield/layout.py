@@ -83,9 +83,7 @@ class Layout:
     def timing(self) -> Timing:
         design, per_round = self.design, self.fields_latency + 4 - self.folds
         if design.stochastic:
-            return Timing(
-                WARM_UP + self.noise_latency + 2 + (design.replicas - 1) * self.folds, self.period, 0, 0
-            )
+            return Timing(WARM_UP + self.noise_latency + 2 + (design.replicas - 1) * self.folds, self.period, 0, 0)
         if design.mode is Mode.SYNC:
             return Timing(self.closing_latency - 1, 0, self.folds, per_round)
         return Timing(1, self.period, self.folds, per_round)
@@ -102,9 +100,7 @@ class Layout:
         rows = self._folded(self._folded(design.weights).transpose(1, 2, 0)).transpose(3, 2, 0, 1)
         images = {
             "weights": Image.of(rows.reshape(-1, self.lanes), design.weight_format.bits),
-            "fields": Image.of(
-                self._folded(design.bias + design.weights @ design.start), design.field_format.bits
-            ),
+            "fields": Image.of(self._folded(design.bias + design.weights @ design.start), design.field_format.bits),
         }
         if design.stochastic:
             images["temperatures"] = Image.of(design.temperatures[:, None], self.temperature_bits)

@@ -33,14 +33,7 @@ class RandomSource(wiring.Component):
 
     def __init__(self) -> None:
         super().__init__(
-            {
-                "load": In(1),
-                "seed": In(32),
-                "advance": In(1),
-                "stir": In(1),
-                "draw": Out(32),
-                "coins": Out(32),
-            }
+            {"load": In(1), "seed": In(32), "advance": In(1), "stir": In(1), "draw": Out(32), "coins": Out(32)}
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -68,9 +61,7 @@ class Thresholds(wiring.Component):
         self._layout, self._temperatures, self._writes = layout, temperatures, writes
         bits = max(temperatures.width + NOISE_BITS - NOISE_FRACTION - TEMPERATURE_FRACTION, 1)
         inputs = {"start": In(1), "seed": In(32), "hold": In(HOLD_BITS), "take": In(1)}
-        super().__init__(
-            inputs | {"primed": Out(1), "threshold": Out(bits), "coins": Out(32), "phase": Out(PHASE)}
-        )
+        super().__init__(inputs | {"primed": Out(1), "threshold": Out(bits), "coins": Out(32), "phase": Out(PHASE)})
 
     def elaborate(self, platform: Any) -> Module:
         m, layout, target = Module(), self._layout, self._layout.target
@@ -92,21 +83,15 @@ class Thresholds(wiring.Component):
         ]
         level, phase = self._schedule(m, advance, warming)
         image = self._temperatures
-        temperature = target.bare_rom(
-            m, "temperatures", image.width, image.words, level, advance, self._writes
-        )
+        temperature = target.bare_rom(m, "temperatures", image.width, image.words, level, advance, self._writes)
 
         inner = Module()  # moves only when a threshold is taken
         index = register(inner, source.draw[-len(NOISE).bit_length() + 1 :], "index")
         noise = target.rom(inner, "noise", NOISE_BITS, NOISE.tolist(), index)
-        temperature = delay(
-            inner, Cat(temperature, 0).as_signed(), target.read_latency(len(NOISE)), "temperature"
-        )
+        temperature = delay(inner, Cat(temperature, 0).as_signed(), target.read_latency(len(NOISE)), "temperature")
         m.d.comb += [
             self.threshold.eq(
-                multiply_in_logic(inner, temperature, noise).shift_right(
-                    NOISE_FRACTION + TEMPERATURE_FRACTION
-                )
+                multiply_in_logic(inner, temperature, noise).shift_right(NOISE_FRACTION + TEMPERATURE_FRACTION)
             ),
             self.coins.eq(delay(inner, source.coins, layout.noise_latency, "coins")),
             self.phase.eq(delay(inner, phase, layout.noise_latency, "phase")),
@@ -129,10 +114,7 @@ class Thresholds(wiring.Component):
         last_level = every(inner, "levels", levels, advance & last_replica & level_ends)
         penultimate = register(m, hold - 2, "penultimate", HOLD_BITS)
         with inner.If(advance & last_replica):
-            inner.d.sync += [
-                count.eq(Mux(level_ends, 0, count + 1)),
-                due.eq(~level_ends & (count == penultimate)),
-            ]
+            inner.d.sync += [count.eq(Mux(level_ends, 0, count + 1)), due.eq(~level_ends & (count == penultimate))]
             with inner.If(level_ends & ~last_level):
                 inner.d.sync += level.eq(level + 1)
             with inner.Elif(level_ends):

@@ -22,9 +22,7 @@ def first_of(m: Module, flags: Sequence[Value], payloads: Sequence[Value]) -> tu
     return entries[0]
 
 
-def _first_of_two(
-    left: tuple[Any, Any, Any], right: tuple[Any, Any, Any] | None = None
-) -> tuple[Any, Any, Any]:
+def _first_of_two(left: tuple[Any, Any, Any], right: tuple[Any, Any, Any] | None = None) -> tuple[Any, Any, Any]:
     flag, index, payload = left
     if right is None:
         return flag, Cat(index, Const(0, 1)), payload

@@ -22,9 +22,7 @@ class BytesToBeats(wiring.Component):
 
     def __init__(self, port: Port) -> None:
         self._port = port
-        super().__init__(
-            {"i": In(stream.Signature(8)), "o": Out(stream.Signature(packet(8 * port.beat_bytes)))}
-        )
+        super().__init__({"i": In(stream.Signature(8)), "o": Out(stream.Signature(packet(8 * port.beat_bytes)))})
 
     def elaborate(self, platform: Any) -> Module:
         m, takes, gives = Module(), self.i.valid & self.i.ready, self.o.valid & self.o.ready
@@ -92,10 +90,7 @@ class Bridge(wiring.Component):
         m.submodules.pipe = pipe = self._pipe
         clear = register(m, pipe.hello | register(m, pipe.hello) | ResetSignal(), "clear")
         gather, scatter = BytesToBeats(self._ports[0]), BeatsToBytes(self._ports[1])
-        m.submodules.gather, m.submodules.scatter = (
-            ResetInserter(clear)(gather),
-            ResetInserter(clear)(scatter),
-        )
+        m.submodules.gather, m.submodules.scatter = (ResetInserter(clear)(gather), ResetInserter(clear)(scatter))
         wiring.connect(m, scatter.o, pipe.i)
         for_weights = pipe.channel == Channel.WEIGHTS
         weights_ready = Signal(init=1)
@@ -112,11 +107,7 @@ class Bridge(wiring.Component):
             m.submodules.flash = flash = self.flash
             m.d.comb += [flash.stop.eq(pipe.hello), flash.o.ready.eq(weights_ready)]
             byte, offered = Mux(flash.o.valid, flash.o.payload, byte), offered | flash.o.valid
-        weights = {
-            "i_w_axis_tdata": byte,
-            "i_w_axis_tvalid": offered,
-            "o_w_axis_tready": weights_ready,
-        }
+        weights = {"i_w_axis_tdata": byte, "i_w_axis_tvalid": offered, "o_w_axis_tready": weights_ready}
         m.submodules.core = Instance(
             self._top,
             i_clk=ClockSignal(),

@@ -33,10 +33,7 @@ class FrameReceiver(wiring.Component):
         m = Module()
         escaped = Signal()
         arrived, byte = register(m, self.i.valid, "arrived", reset=True), register(m, self.i.payload, "byte")
-        ends, escapes = (
-            register(m, self.i.payload == END, "ends"),
-            register(m, self.i.payload == ESCAPE, "escapes"),
-        )
+        ends, escapes = (register(m, self.i.payload == END, "ends"), register(m, self.i.payload == ESCAPE, "escapes"))
         with m.If(arrived):
             m.d.sync += escaped.eq(escapes)
         m.d.sync += [
@@ -85,11 +82,7 @@ class FrameSender(wiring.Component):
                 with m.If(finished):
                     send(END, "idle")
                 with m.Elif(in_check):
-                    m.d.sync += [
-                        byte.eq(crc.crc.word_select(place, 8)),
-                        place.eq(place + 1),
-                        finished.eq(place.all()),
-                    ]
+                    m.d.sync += [byte.eq(crc.crc.word_select(place, 8)), place.eq(place + 1), finished.eq(place.all())]
                     m.next = "inspect"
                 with m.Elif(self.i.valid):
                     m.d.comb += self.i.ready.eq(1)

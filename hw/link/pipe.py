@@ -37,13 +37,7 @@ class BytePipe(wiring.Component):
         self._divisor, self._identity, self._target = divisor, identity, target
         super().__init__(
             {
-                **{
-                    "rx": In(1, init=1),
-                    "tx": Out(1, init=1),
-                    "hello": Out(1),
-                    "traffic": Out(1),
-                    "channel": Out(2),
-                },
+                **{"rx": In(1, init=1), "tx": Out(1, init=1), "hello": Out(1), "traffic": Out(1), "channel": Out(2)},
                 **{"i": In(stream.Signature(8)), "o": Out(stream.Signature(8))},
             }
         )
@@ -73,28 +67,18 @@ class BytePipe(wiring.Component):
             with m.Elif(~header[1]):
                 m.d.sync += channel.eq(frames.o.payload)
         request = register(m, frames.end & frames.intact & header[1] & ~replying, "request", reset=True)
-        greets, fresh = (
-            register(m, channel == Channel.HELLO, "greets"),
-            register(m, number != answered, "fresh"),
-        )
+        greets, fresh = (register(m, channel == Channel.HELLO, "greets"), register(m, number != answered, "fresh"))
         new = register(m, request & fresh & ~greets, "new", reset=True)
         m.d.sync += self.hello.eq(request & greets)
         vacant = self._pass_on_payload(m, frames, header[1], new, channel)
         with m.If(new | self.hello):
             m.d.sync += [answered.eq(number), taken.eq(vacant), self.traffic.eq(~self.traffic)]
         self._reply(
-            m,
-            replies,
-            delay(m, request, _SETTLE, reset=True),
-            new,
-            replying,
-            Cat(answered, taken, Const(0, 7)),
+            m, replies, delay(m, request, _SETTLE, reset=True), new, replying, Cat(answered, taken, Const(0, 7))
         )
         return m
 
-    def _pass_on_payload(
-        self, m: Module, frames: Any, in_payload: Any, new: Signal, channel: Signal
-    ) -> Signal:
+    def _pass_on_payload(self, m: Module, frames: Any, in_payload: Any, new: Signal, channel: Signal) -> Signal:
         """Stores a payload and, once it proves `new`, plays it out. Returns whether there was room for it."""
         memory = self._target.ram(m, "received", 8, BUFFER_BYTES)
         write, head, tail, end = (
@@ -124,9 +108,7 @@ class BytePipe(wiring.Component):
             m.d.sync += [tail.eq(0), end.eq(0), self.o.valid.eq(0)]
         return vacant
 
-    def _reply(
-        self, m: Module, replies: Any, begin: Signal, new: Signal, replying: Signal, status: Any
-    ) -> None:
+    def _reply(self, m: Module, replies: Any, begin: Signal, new: Signal, replying: Signal, status: Any) -> None:
         """Keeps output bytes in a ring until the request after the one whose reply carried them."""
         memory = self._target.ram(m, "unsent", 8, BUFFER_BYTES)
         write = memory.write_port()

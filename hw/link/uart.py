@@ -35,10 +35,7 @@ class UartReceiver(wiring.Component):
         with m.If(~busy):
             m.d.sync += [busy.eq(~line), timer.start(self._divisor // 2 - 1), bits.eq(-1)]
         with m.Elif(timer.expired & bits[0]):
-            m.d.sync += [
-                bits.eq(Cat(bits[1:], line)),
-                busy.eq(~(line & bits.all())),
-            ]  # a glitch is no start bit
+            m.d.sync += [bits.eq(Cat(bits[1:], line)), busy.eq(~(line & bits.all()))]  # a glitch is no start bit
         with m.Elif(timer.expired):
             m.d.sync += [busy.eq(0), self.o.valid.eq(line)]
         return m

@@ -24,10 +24,7 @@ async def _check_runs(bench: Bench, codes: np.ndarray) -> None:
     golden = run(design, codes)
     expected = np.column_stack([golden.outcomes, golden.flips, golden.energies, golden.cycles(timing)])
     for number, row in enumerate(codes):
-        first_beat, status = (
-            cocotb.start_soon(bench.core.next_input_beat()),
-            cocotb.start_soon(_status(bench)),
-        )
+        first_beat, status = (cocotb.start_soon(bench.core.next_input_beat()), cocotb.start_soon(_status(bench)))
         [end] = await bench.check(row[None])
         simulated = (*await status, end - await first_beat)
         for name, *pair in zip(

@@ -56,9 +56,7 @@ async def real_rows(bench: Bench) -> None:
 @scenario
 async def corner_cases(bench: Bench) -> None:
     corners = vectors.corner_cases(bench.build.design, bench.rng)
-    await _check_with_sums(
-        bench, np.vstack([corners[: 4 * bench.job.allowance], bench.pick(bench.job.allowance)])
-    )
+    await _check_with_sums(bench, np.vstack([corners[: 4 * bench.job.allowance], bench.pick(bench.job.allowance)]))
 
 
 @scenario

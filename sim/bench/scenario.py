@@ -80,10 +80,7 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
         except Mismatch as error:
             bench.faults.append(str(error))
         with open(outcomes, "a") as file:
-            print(
-                json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}),
-                file=file,
-            )
+            print(json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}), file=file)
         assert not bench.faults, bench.faults[0]
 
     return cocotb.test()(test)

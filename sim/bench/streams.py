@@ -16,9 +16,7 @@ async def random_stalls(bench: Bench) -> None:
 async def long_stall(bench: Bench) -> None:
     bench.core.watch_output_rules(bench.faults.append)
     stall = bench.job.clocks + LONG_STALL
-    codes = bench.pick(
-        min(stall // bench.build.interval, 2 * bench.build.latency // bench.build.interval + 8) + 2
-    )
+    codes = bench.pick(min(stall // bench.build.interval, 2 * bench.build.latency // bench.build.interval + 8) + 2)
     bench.core.sink.pause = True
     bench.core.send(codes)
     await bench.core.idle(stall)

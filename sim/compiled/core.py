@@ -63,21 +63,15 @@ class CompiledCore:
         machine.reset()
 
     @classmethod
-    def from_verilog(
-        cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int
-    ) -> "CompiledCore":
+    def from_verilog(cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int) -> "CompiledCore":
         return cls(Machine({"core.v": verilog}, "read_verilog -nosynthesis core.v", top), ports, patience)
 
     def _run(self, side: str, beats: np.ndarray, answers: np.ndarray) -> None:
         names = [*(f"{side}_axis_t{name}" for name in ("data", "valid", "ready")), "s_axis_tlast"]
         machine, self.clocks = self._machine, np.zeros((len(beats), 2), np.int64)
-        pins = np.array(
-            [machine.ports[name] for name in (*names, "m_axis_tdata", "m_axis_tvalid", "m_axis_tlast")]
-        )
+        pins = np.array([machine.ports[name] for name in (*names, "m_axis_tdata", "m_axis_tvalid", "m_axis_tlast")])
         if (
-            done := _stream(
-                machine.step, machine.state, pins, beats.copy(), answers, self.clocks, self._patience
-            )
+            done := _stream(machine.step, machine.state, pins, beats.copy(), answers, self.clocks, self._patience)
         ) < len(beats):
             raise CheckFailed(
                 f"the simulated core hung or broke its framing, after {done} whole packets; build it again"

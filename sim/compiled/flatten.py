@@ -12,22 +12,7 @@ from ..tools import yosys
 WORD = 64
 _BITWISE = ("$not", "$and", "$or", "$xor", "$mux", "$dff")
 _KNOWN = (
-    *(
-        *_BITWISE,
-        "$neg",
-        "$add",
-        "$sub",
-        "$mul",
-        "$shl",
-        "$shr",
-        "$sshr",
-        "$eq",
-        "$ne",
-        "$lt",
-        "$le",
-        "$gt",
-        "$ge",
-    ),
+    *(*_BITWISE, "$neg", "$add", "$sub", "$mul", "$shl", "$shr", "$sshr", "$eq", "$ne", "$lt", "$le", "$gt", "$ge"),
     *(
         "$reduce_and",
         "$reduce_or",
@@ -40,17 +25,12 @@ _KNOWN = (
         "$mem_v2",
     ),
 )
-_GATES = {
-    "$_NOT_": "$not",
-    "$_AND_": "$and",
-    "$_OR_": "$or",
-    "$_XOR_": "$xor",
-    "$_MUX_": "$mux",
-    "$_DFF_P_": "$dff",
-}
+_GATES = {"$_NOT_": "$not", "$_AND_": "$and", "$_OR_": "$or", "$_XOR_": "$xor", "$_MUX_": "$mux", "$_DFF_P_": "$dff"}
 _REDUCE = (
-    "proc -norom; flatten; opt_expr -keepdc; opt_merge; opt_clean; memory_share -nosat -nowiden; memory_collect; async2sync; "
-    f"dffunmap; pmuxtree; wreduce -keepdc; techmap t:* {' '.join(f't:{kind} %d' for kind in _KNOWN)}; aigmap t:$_XNOR_; "
+    "proc -norom; flatten; opt_expr -keepdc; opt_merge; opt_clean; memory_share -nosat -nowiden; memory_collect; "
+    "async2sync; "
+    f"dffunmap; pmuxtree; wreduce -keepdc; techmap t:* {' '.join(f't:{kind} %d' for kind in _KNOWN)}; "
+    f"aigmap t:$_XNOR_; "
     "opt_expr -keepdc; opt_clean -purge"
 )
 
@@ -95,9 +75,7 @@ def _in_words(cell: Cell) -> Iterator[Cell]:
         if name in ("A", "B", "Y", "D", "Q")
     }
     for start in range(0, width, WORD):
-        yield Cell(
-            cell.kind, cell.pins | {name: bits[start : start + WORD] for name, bits in wide.items()}, {}
-        )
+        yield Cell(cell.kind, cell.pins | {name: bits[start : start + WORD] for name, bits in wide.items()}, {})
 
 
 def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
@@ -111,9 +89,7 @@ def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
     for entry in module["cells"].values():
         if entry["type"] != "$scopeinfo":
             pins = {name: _bits(bits) for name, bits in entry["connections"].items()}
-            settings = {
-                name: _number(value) for name, value in entry["parameters"].items() if name != "MEMID"
-            }
+            settings = {name: _number(value) for name, value in entry["parameters"].items() if name != "MEMID"}
             cell = Cell(_GATES.get(entry["type"], entry["type"]), pins, settings)
             cells += _in_words(cell) if cell.kind in _BITWISE else [cell]
     initial = {
@@ -123,7 +99,6 @@ def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
         if value in "01"
     }
     inputs, outputs = (
-        {n: _bits(p["bits"]) for n, p in module["ports"].items() if p["direction"] == d}
-        for d in ("input", "output")
+        {n: _bits(p["bits"]) for n, p in module["ports"].items() if p["direction"] == d} for d in ("input", "output")
     )
     return Circuit(inputs, outputs, cells, initial)

@@ -44,8 +44,7 @@ def _compile(sources: Mapping[str, bytes], read: str, top: str) -> _Compiled:
                 llvm.parse_assembly(program.assembly)
             )
             archive.save(
-                folder / "machine.npz",
-                _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8)),
+                folder / "machine.npz", _Compiled(replace(program, assembly=""), np.frombuffer(code, np.uint8))
             )
     return archive.load(cached / "machine.npz", _Compiled, Program)
 

@@ -47,23 +47,15 @@ def _memory_cells(cell: Cell, base: int) -> Iterator[Cell]:
                 yield Cell(
                     side,
                     pins,
-                    {
-                        "base": base + start // 8,
-                        "stride": _stored_bits(width) // 8,
-                        "size": cell.settings["SIZE"],
-                    },
+                    {"base": base + start // 8, "stride": _stored_bits(width) // 8, "size": cell.settings["SIZE"]},
                 )
 
 
 class _Compiler:
     def __init__(self, circuit: Circuit) -> None:
         self._state = bytearray()
-        self._home: dict[
-            int, tuple[int, int, int]
-        ] = {}  # a net's offset, its vector's width, and its place in it
-        self._made: dict[
-            int, tuple[list[str], str]
-        ] = {}  # the function and value behind an offset not yet stored
+        self._home: dict[int, tuple[int, int, int]] = {}  # a net's offset, its vector's width, and its place in it
+        self._made: dict[int, tuple[list[str], str]] = {}  # the function and value behind an offset not yet stored
         self._functions: list[list[str]] = [[]]
         self._known: dict[object, str] = {}  # values that the current function already has
         flops = [cell for cell in circuit.cells if cell.kind == "$dff"]
@@ -83,17 +75,14 @@ class _Compiler:
             cells += _memory_cells(memory, self._place_memory(memory))
         # A flip-flop's next value is stored as soon as it exists, while it is still in a register.
         cells += [
-            Cell("STORE", {"D": f.pins["D"]}, {"at": self._home[f.pins["Q"][0]][0] + self.flop_bytes})
-            for f in flops
+            Cell("STORE", {"D": f.pins["D"]}, {"at": self._home[f.pins["Q"][0]][0] + self.flop_bytes}) for f in flops
         ]
         for name, bits in circuit.outputs.items():
             cells += [
                 Cell("STORE", {"D": bits[k : k + WORD]}, {"at": self.ports[name] + k // 8})
                 for k in range(0, len(bits), WORD)
             ]
-        for cell in sorted(
-            _in_order(cells), key=lambda cell: cell.kind == "WR"
-        ):  # every read sees the old words
+        for cell in sorted(_in_order(cells), key=lambda cell: cell.kind == "WR"):  # every read sees the old words
             if len(self._functions[-1]) > _LINES_PER_FUNCTION:
                 self._functions.append([])
                 self._known.clear()
@@ -120,9 +109,7 @@ class _Compiler:
         stride, base = _stored_bits(width) // 8, self._reserve(0, 8)
         raw = np.frombuffer(memory.settings["INIT"].to_bytes(width * size // 8 + 1, "little"), np.uint8)
         words = np.unpackbits(raw, count=width * size, bitorder="little").reshape(size, width)
-        self._state += np.packbits(
-            np.pad(words, ((0, 1), (0, 8 * stride - width))), bitorder="little"
-        ).tobytes()
+        self._state += np.packbits(np.pad(words, ((0, 1), (0, 8 * stride - width))), bitorder="little").tobytes()
         return base
 
     def _emit(self, instruction: str, lines: list[str] | None = None) -> str:
@@ -130,25 +117,19 @@ class _Compiler:
         lines.append(f"%v{len(lines)} = {instruction}")
         return f"%v{len(lines) - 1}"
 
-    def _resize(
-        self, value: str, old: int, new: int, signed: bool = False, lines: list[str] | None = None
-    ) -> str:
+    def _resize(self, value: str, old: int, new: int, signed: bool = False, lines: list[str] | None = None) -> str:
         cast = "trunc" if new < old else "sext" if signed else "zext"
         return value if new == old else self._emit(f"{cast} i{old} {value} to i{new}", lines)
 
     def _store(self, value: str, width: int, offset: int | str, lines: list[str] | None = None) -> None:
         lines, stored = self._functions[-1] if lines is None else lines, _stored_bits(width)
         value = self._resize(value, width, stored, lines=lines)
-        lines.append(
-            f"store i{stored} {value}, ptr {self._emit(f'getelementptr i8, ptr %s, i64 {offset}', lines)}"
-        )
+        lines.append(f"store i{stored} {value}, ptr {self._emit(f'getelementptr i8, ptr %s, i64 {offset}', lines)}")
 
     def _load(self, width: int, offset: int | str) -> str:
         stored = _stored_bits(width)
         return self._resize(
-            self._emit(f"load i{stored}, ptr {self._emit(f'getelementptr i8, ptr %s, i64 {offset}')}"),
-            stored,
-            width,
+            self._emit(f"load i{stored}, ptr {self._emit(f'getelementptr i8, ptr %s, i64 {offset}')}"), stored, width
         )
 
     def _vector(self, offset: int, width: int) -> str:
@@ -184,9 +165,7 @@ class _Compiler:
 
     def _word_offset(self, cell: Cell) -> str:
         address, size = self._value(extend(cell.pins["ADDRESS"], WORD, 0)), cell.settings["size"]
-        address = self._emit(
-            f"select i1 {self._emit(f'icmp ult i64 {address}, {size}')}, i64 {address}, i64 {size}"
-        )
+        address = self._emit(f"select i1 {self._emit(f'icmp ult i64 {address}, {size}')}, i64 {address}, i64 {size}")
         return self._emit(
             f"add i64 {self._emit(f'mul i64 {address}, ' + str(cell.settings['stride']))}, {cell.settings['base']}"
         )
@@ -196,11 +175,7 @@ class _Compiler:
         if cell.kind == "STORE":
             return self._store(self._value(cell.pins["D"]), width, cell.settings["at"])
         if cell.kind == "WR":
-            offset, data, mask = (
-                self._word_offset(cell),
-                self._value(cell.pins["D"]),
-                self._value(cell.pins["EN"]),
-            )
+            offset, data, mask = (self._word_offset(cell), self._value(cell.pins["D"]), self._value(cell.pins["EN"]))
             old = self._load(width, offset)
             changes = self._emit(f"and i{width} {self._emit(f'xor i{width} {old}, {data}')}, {mask}")
             return self._store(self._emit(f"xor i{width} {old}, {changes}"), width, offset)
@@ -208,8 +183,8 @@ class _Compiler:
             result = self._load(width, self._word_offset(cell))
         else:
             result = self._resize(*translate(cell, self._value, self._emit), width)
-        offset = self._place(cell.pins["Y"])
-        self._known[offset], self._made[offset] = result, (self._functions[-1], result)
+        place = self._place(cell.pins["Y"])
+        self._known[place], self._made[place] = result, (self._functions[-1], result)
         return None
 
     def program(self) -> Program:

@@ -1,4 +1,4 @@
-"""The tool's own speed. Targets: build in 5 s and 500 MB (ad01: 60 s, 2 GB); a 13-point sweep in 10 s; help in 0.3 s."""
+"""The commands. Targets: build in 5 s and 500 MB (ad01: 60 s, 2 GB); a 13-point sweep in 10 s; help in 0.3 s."""
 
 from common import command, real, table
 
@@ -8,14 +8,7 @@ def main(folder):
     commands = {
         "--help": ["--help"],
         "build gesture": ["build", *gesture, "--board", "icebreaker", "-o", folder / "gesture"],
-        "build ad01": [
-            "build",
-            real("models/ad01.h5"),
-            "--data",
-            real("data/ad01_windows.npy"),
-            "-o",
-            folder / "ad01",
-        ],
+        "build ad01": ["build", real("models/ad01.h5"), "--data", real("data/ad01_windows.npy"), "-o", folder / "ad01"],
         "compare gesture": ["compare", *gesture, "-o", folder / "sweep"],
         "run gesture, 4,787 rows, golden": [
             "run",

@@ -20,7 +20,8 @@ def measure(folder, board):
         cycles = np.diff(core.clocks)[:, 0]
     used = neuroloom.synth(folder)
     return row | {
-        "cycles at 20%: mean, 99th percentile, most": f"{cycles.mean():.0f}, {np.percentile(cycles, 99):.0f}, {cycles.max()}",
+        "cycles at 20%: mean, 99th percentile, most": f"{cycles.mean():.0f}, "
+        f"{np.percentile(cycles, 99):.0f}, {cycles.max()}",
         "LUT4, RAM with link": f"{used['lut4']}, {used['bram']}",
         "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
         "recalls/s": f"{used['clock_mhz'] * 1e6 / (cycles.mean() + 1):,.0f}",
@@ -32,7 +33,4 @@ def main(folder):
         "Capacity, in patterns per neuron",
         ({"neurons": n} | {rule: capacity(rule, n) for rule in RULES} for n in (100, 200)),
     )
-    table(
-        "Digit memory",
-        (measure(folder, board) for board in ("icebreaker", "tangnano9k", "tangnano20k", "ulx3s")),
-    )
+    table("Digit memory", (measure(folder, board) for board in ("icebreaker", "tangnano9k", "tangnano20k", "ulx3s")))

@@ -38,9 +38,7 @@ def against_plain():
                 relative_error(way(network, calibration, unseen, bits), network(unseen))
                 for way in (ours, plain_rounding)
             ]
-            row[f"{bits} bits: ours / plain"] = (
-                f"{errors[0]:.3g} / {errors[1]:.3g} = {errors[0] / errors[1]:.2f}"
-            )
+            row[f"{bits} bits: ours / plain"] = f"{errors[0]:.3g} / {errors[1]:.3g} = {errors[0] / errors[1]:.2f}"
         yield row
 
 

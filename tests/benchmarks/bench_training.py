@@ -35,22 +35,11 @@ def against_peer(folder):
         theirs = rmse(peer.fit(np.delete(x, test, axis=0), np.delete(y, test)).predict(x[test]), y[test])
         for kind in ("mlp", "rbf"):
             cost = command(
-                "train",
-                kind,
-                path,
-                "--target",
-                target,
-                "--inputs",
-                inputs,
-                "--task",
-                "regress",
-                "-o",
-                folder / "m.npz",
+                "train", kind, path, "--target", target, "--inputs", inputs, "--task", "regress", "-o", folder / "m.npz"
             )
             report = neuroloom.build(folder / "m.npz", path, folder / "out", target=target)
             ours, fixed = (
-                rmse(neuroloom.run(folder / "out", x[test], on=on).outputs, y[test])
-                for on in ("float", "golden")
+                rmse(neuroloom.run(folder / "out", x[test], on=on).outputs, y[test]) for on in ("float", "golden")
             )
             bits = max(layer["weight_bits"] for layer in report["layers"])
             yield {

@@ -62,19 +62,16 @@ def simulated_cycles(folder):
 
 
 # A process of its own, so that the peak is the command's and not that of the benchmark it was forked from.
-_METER = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+_METER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 def command(*arguments):
     """Seconds and peak megabytes of one neuroloom command."""
     start, program = time.perf_counter(), Path(sys.executable).with_name("neuroloom")
     done = subprocess.run(
-        [sys.executable, "-c", _METER, program, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-c", _METER, program, *map(str, arguments)], capture_output=True, text=True, check=True
     )
-    return {
-        "seconds": time.perf_counter() - start,
-        "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10),
-    }
+    return {"seconds": time.perf_counter() - start, "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10)}

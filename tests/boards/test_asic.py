@@ -17,16 +17,15 @@ from neuroloom.hw import Neuron, to_verilog
 
 CELLS = Path("/usr/share/qflow/tech/osu018")
 LIBERTY = CELLS / "osu018_stdcells.lib"
-pytestmark = pytest.mark.skipif(
-    not shutil.which("apt-get"), reason="only Debian's packages have the cell library"
-)
+pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="only Debian's packages have the cell library")
 
 
 def from_unknown_state(folder, netlist, instance, inputs, outputs, body):
     """Runs the library's own models under Icarus, where every flip-flop starts as X. Returns the lines printed."""
     (folder / "netlist.v").write_bytes(netlist)
     (folder / "bench.v").write_text(
-        f"`timescale 1ns/1ps\nmodule bench; reg clk = 0, rst = 1; always #50 clk = !clk; {inputs} {outputs} {instance}\n"
+        f"`timescale 1ns/1ps\nmodule bench; reg clk = 0, rst = 1; always #50 clk = !clk; "
+        f"{inputs} {outputs} {instance}\n"
         f"initial begin @(negedge clk) rst = 0; {body} repeat (3000) @(negedge clk); $finish; end endmodule\n"
     )
     subprocess.run(
@@ -35,9 +34,7 @@ def from_unknown_state(folder, netlist, instance, inputs, outputs, body):
         check=True,
         capture_output=True,
     )
-    return subprocess.run(
-        ["vvp", "-n", "a.out"], cwd=folder, check=True, capture_output=True, text=True
-    ).stdout.split()
+    return subprocess.run(["vvp", "-n", "a.out"], cwd=folder, check=True, capture_output=True, text=True).stdout.split()
 
 
 def test_a_neuron(tmp_path):
@@ -46,11 +43,11 @@ def test_a_neuron(tmp_path):
     )
     netlist = map_to_cells(to_verilog(Neuron(design), "neuron").encode(), "neuron", LIBERTY)
     codes = np.random.default_rng(0).integers(-16, 16, (40, 3))
-    body = (
-        "".join(f"valid = 1; x = {word}; @(negedge clk);" for word in (codes % 32) @ [1, 32, 1024])
-        + "valid = 0;"
+    body = "".join(f"valid = 1; x = {word}; @(negedge clk);" for word in (codes % 32) @ [1, 32, 1024]) + "valid = 0;"
+    instance = (
+        "neuron core(.clk(clk), .rst(rst), .i__valid(valid), .i__payload(x), .o__valid(done), .o__payload(y)); "
+        'always @(negedge clk) if (done !== 0) $display("%0d", y);'
     )
-    instance = 'neuron core(.clk(clk), .rst(rst), .i__valid(valid), .i__payload(x), .o__valid(done), .o__payload(y)); always @(negedge clk) if (done !== 0) $display("%0d", y);'
     lines = from_unknown_state(
         tmp_path, netlist.verilog, instance, "reg valid = 0; reg [14:0] x;", "wire done; wire [5:0] y;", body
     )
@@ -69,12 +66,15 @@ def test_cores(tmp_path, rows, kind):
     codes = build.samples[:8]
     beats = build.input.pack(codes).reshape(-1, build.input.beat_bytes)
     body = "".join(
-        f"valid = 1; x = 'h{beat[::-1].tobytes().hex()}; last = {int((k + 1) % build.input.beats == 0)}; @(posedge clk); while (!ready) @(posedge clk); @(negedge clk);"
+        f"valid = 1; x = 'h{beat[::-1].tobytes().hex()}; last = {int((k + 1) % build.input.beats == 0)}; "
+        "@(posedge clk); while (!ready) @(posedge clk); @(negedge clk);"
         for k, beat in enumerate(beats)
     )
     instance = (
-        "core core(.clk(clk), .rst(rst), .s_axis_tdata(x), .s_axis_tvalid(valid), .s_axis_tready(ready), .s_axis_tlast(last),"
-        ' .m_axis_tdata(y), .m_axis_tvalid(done), .m_axis_tready(1\'b1)); always @(negedge clk) if (done !== 0) $display("%h", y);'
+        "core core(.clk(clk), .rst(rst), .s_axis_tdata(x), .s_axis_tvalid(valid), .s_axis_tready(ready), "
+        ".s_axis_tlast(last),"
+        " .m_axis_tdata(y), .m_axis_tvalid(done), .m_axis_tready(1'b1)); "
+        'always @(negedge clk) if (done !== 0) $display("%h", y);'
     )
     wires = (
         f"reg valid = 0, last = 0; reg [{8 * build.input.beat_bytes - 1}:0] x = 0;",

@@ -26,9 +26,7 @@ class Noise:
             hit = self.rng.random() < 1 / 400
             self.faults += hit
             damaged += bytes(
-                [[], [byte ^ 1 << self.rng.integers(8)], [0xC0], [byte, byte]][self.rng.integers(4)]
-                if hit
-                else [byte]
+                [[], [byte ^ 1 << self.rng.integers(8)], [0xC0], [byte, byte]][self.rng.integers(4)] if hit else [byte]
             )
         return bytes(damaged)
 

@@ -39,8 +39,7 @@ def test_new_weights_run_on_the_old_hardware(tmp_path, rows, activations):
     with virtual_board(old.verilog, lambda divisor: bridge_of(old, PORTABLE, divisor)) as device:
         for folder in (new, old):
             assert np.array_equal(
-                neuroloom.run(folder.path, rows[:20], on="board", port=device).outputs,
-                golden(folder.path, rows[:20]),
+                neuroloom.run(folder.path, rows[:20], on="board", port=device).outputs, golden(folder.path, rows[:20])
             )
     assert neuroloom.verify(new.path, rows=4)["passed"]
 

@@ -39,9 +39,7 @@ def test_cores_pass_lint_and_coexist(tmp_path, rows):
     neuroloom.build(
         network, rows, tmp_path / "b", board="icebreaker", bits=12, name="b", reloadable=True, output="class"
     )
-    neuroloom.build(
-        neuroloom.train("hopfield", np.eye(9)[:2]).model, None, tmp_path / "c", bits=4, lanes=3, name="c"
-    )
+    neuroloom.build(neuroloom.train("hopfield", np.eye(9)[:2]).model, None, tmp_path / "c", bits=4, lanes=3, name="c")
     neuroloom.solve(np.eye(5) - 1, tmp_path / "annealer", runs=1)
     for top in ("a", "b", "c", "annealer"):
         run("verilator", "--lint-only", "-Wall", f"{top}.vlt", f"{top}.v", cwd=tmp_path / top)
@@ -67,14 +65,12 @@ def test_the_c_header_codes_as_python_does(built, rows):
         for k, value in enumerate(rows.ravel().tolist())
     )
     (built / "main.c").write_text(
-        f'#include <stdio.h>\n#include "tiny.h"\nint main(void) {{ {calls} printf("%.17g", tiny_decode(TINY_OUTPUT_COUNT - 1, 77)); }}'
+        f'#include <stdio.h>\n#include "tiny.h"\nint main(void) {{ {calls} '
+        f'printf("%.17g", tiny_decode(TINY_OUTPUT_COUNT - 1, 77)); }}'
     )
     run("cc", "-std=c99", "-Wall", "-Werror", "main.c", "-o", "main", cwd=built)
     *codes, value = map(float, run(built / "main").split())
-    assert (
-        codes == design.input.encode(rows).ravel().tolist()
-        and value == design.output.decode(np.array(77))[-1]
-    )
+    assert codes == design.input.encode(rows).ravel().tolist() and value == design.output.decode(np.array(77))[-1]
 
 
 def test_xilinx_gets_dsp48_and_block_ram(tmp_path):
@@ -85,10 +81,7 @@ def test_xilinx_gets_dsp48_and_block_ram(tmp_path):
         bits=10,
         lanes=2,
     )
-    yosys(
-        "read_verilog network.v; synth_xilinx -flatten -top network; tee -q -o cells.json stat -json",
-        tmp_path,
-    )
+    yosys("read_verilog network.v; synth_xilinx -flatten -top network; tee -q -o cells.json stat -json", tmp_path)
     cells = json.loads((tmp_path / "cells.json").read_text())["design"]["num_cells_by_type"]
     assert cells["DSP48E1"] == 2 and any(cell.startswith("RAMB") for cell in cells)
 
@@ -109,14 +102,10 @@ def test_a_users_platform_with_tools_from_the_path_then_flash(tmp_path, rows, mo
     assert entry["dsp"] == 0 and entry["fmax_mhz"] >= entry["clock_mhz"]
     calls = (tmp_path / "calls").read_text()
     assert "nextpnr-ice40 --hx8k" in calls and "icepack" in calls
-    assert (
-        neuroloom.synth(out, native=True) == entry and (tmp_path / "calls").read_text() == calls
-    )  # from the cache
+    assert neuroloom.synth(out, native=True) == entry and (tmp_path / "calls").read_text() == calls  # from the cache
     neuroloom.flash(out)
     assert (
-        (tmp_path / "calls")
-        .read_text()
-        .endswith(f"openFPGALoader --board mine --write-flash {out / 'network.bin'}\n")
+        (tmp_path / "calls").read_text().endswith(f"openFPGALoader --board mine --write-flash {out / 'network.bin'}\n")
     )
 
     # A part on which nothing runs faster than 31 MHz.
@@ -127,7 +116,7 @@ def test_a_users_platform_with_tools_from_the_path_then_flash(tmp_path, rows, mo
             route(netlist, folder, clock, seed, native), 31
         ),
     )
-    with pytest.raises(CheckFailed, match="reaches 31.0 MHz, not 48"):
+    with pytest.raises(CheckFailed, match=r"reaches 31\.0 MHz, not 48"):
         neuroloom.synth(out, clock=48)
     assert 25 <= neuroloom.synth(out)["clock_mhz"] <= 31
 

@@ -16,8 +16,7 @@ def assert_netlist_is_golden(folder, rows):
 
 
 @pytest.mark.parametrize(
-    ("board", "bits", "dsps"),
-    [("icebreaker", 16, 4), ("ulx3s", 18, 4), ("tangnano9k", 9, 2), ("tangnano20k", 18, 4)],
+    ("board", "bits", "dsps"), [("icebreaker", 16, 4), ("ulx3s", 18, 4), ("tangnano9k", 9, 2), ("tangnano20k", 18, 4)]
 )
 def test_full_width_multipliers_and_deep_roms(tmp_path, rows, board, bits, dsps):
     network = small_network((6, 70, 12, 2), ("relu", "relu", "linear"))
@@ -58,9 +57,7 @@ def test_a_miscompiled_netlist_gives_no_bitstream(tmp_path, rows, monkeypatch):
 def test_portable_verilog_survives_a_stock_synthesis_script(built, rows, monkeypatch):
     """Users run plain `synth_ice40 -dsp`, which can corrupt both products and partly used ROMs."""
     family = type(BOARDS["icebreaker"].family)
-    monkeypatch.setattr(
-        family, "synthesis", lambda self, platform, top, infer: f"synth_ice40 -dsp -top {top}"
-    )
+    monkeypatch.setattr(family, "synthesis", lambda self, platform, top, infer: f"synth_ice40 -dsp -top {top}")
     assert b"SB_" not in Directory(built).verilog
     build = Directory(built).build
     netlist = synthesis.netlist_of(Directory(built), "icebreaker")
@@ -71,16 +68,10 @@ def test_portable_verilog_survives_a_stock_synthesis_script(built, rows, monkeyp
 
 
 def test_a_design_that_does_not_fit_names_a_setting_that_does(tmp_path):
-    network, rows = (
-        small_network((300, 200, 4), ("relu", "linear")),
-        np.random.default_rng(0).normal(size=(60, 300)),
-    )
+    network, rows = (small_network((300, 200, 4), ("relu", "linear")), np.random.default_rng(0).normal(size=(60, 300)))
     with pytest.raises(CheckFailed, match=r"make 8 products.*--lanes 8"):
         neuroloom.build(small_network(), rows[:, :6], tmp_path, bits=12, lanes=16, board="icebreaker")
     with pytest.raises(CheckFailed, match=r"block RAMs.*--bits (\d+)") as failure:
         neuroloom.build(network, rows, tmp_path, bits=8, board="tangnano9k")
     bits = int(str(failure.value).split("--bits ")[1].split(",")[0])
-    assert (
-        neuroloom.build(network, rows, tmp_path, bits=bits, board="tangnano9k")["layers"][0]["weight_bits"]
-        == bits
-    )
+    assert neuroloom.build(network, rows, tmp_path, bits=bits, board="tangnano9k")["layers"][0]["weight_bits"] == bits

@@ -53,9 +53,7 @@ def test_failures_are_one_line(files, arguments, status, message):
 
 def test_help_loads_nothing_heavy():
     code = "import sys, neuroloom.cli.main; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "amaranth", "pandas", "rich.console"} & set(loaded)
 
 
@@ -65,9 +63,7 @@ def test_demo_from_an_installed_wheel_with_no_cocotb_simulator(tmp_path):
 
     from hatchling.builders.wheel import WheelBuilder
 
-    wheel = next(
-        WheelBuilder(str(Path(__file__).parents[2])).build(directory=str(tmp_path), versions=["standard"])
-    )
+    wheel = next(WheelBuilder(str(Path(__file__).parents[2])).build(directory=str(tmp_path), versions=["standard"]))
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     environment = os.environ | {"PATH": "", "PYTHONPATH": str(tmp_path / "site")}
     done = cli("demo", cwd=tmp_path, env=environment)

@@ -73,9 +73,7 @@ def test_awkward_names_give_legal_verilog(tmp_path, name):
     table.to_csv(tmp_path / "data.csv", index=False)
     report = neuroloom.build(tmp_path / f"{name}.npz", tmp_path / "data.csv", tmp_path / "out", bits=6)
     assert list(report["input"]["names"]) == AWKWARD
-    subprocess.run(
-        ["iverilog", "-g2012", "-s", report["top"], *report["verilog"]], cwd=tmp_path / "out", check=True
-    )
+    subprocess.run(["iverilog", "-g2012", "-s", report["top"], *report["verilog"]], cwd=tmp_path / "out", check=True)
     with pytest.raises(InputError, match="cannot name a Verilog module"):
         neuroloom.build(network, table, tmp_path / "out", name=name)
 
@@ -117,9 +115,7 @@ def test_a_newer_format_is_refused(built, monkeypatch):
         _ = Directory(built).build
 
 
-@pytest.mark.parametrize(
-    "name", ["KERAS_3layer.json", "attitude_matlab.onnx", "keras_linear_131_sigmoid.keras"]
-)
+@pytest.mark.parametrize("name", ["KERAS_3layer.json", "attitude_matlab.onnx", "keras_linear_131_sigmoid.keras"])
 def test_real_models_meet_the_tolerance_on_fresh_rows(inputs, tmp_path, name):
     """No real inputs are at hand for these, so they get N(0, 1)."""
     network = neuroloom.load_model(inputs / "models" / name)

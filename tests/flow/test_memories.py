@@ -30,22 +30,16 @@ def test_digit_memory_from_a_file_of_spins(tmp_path):
 
 def test_patterns_from_images_and_unstable_ones_are_named(tmp_path, caplog):
     for digit, dots in enumerate(DIGITS):
-        Image.fromarray((240 - 200 * dots).reshape(10, 10).astype(np.uint8)).save(
-            tmp_path / f"digit{digit}.png"
-        )
+        Image.fromarray((240 - 200 * dots).reshape(10, 10).astype(np.uint8)).save(tmp_path / f"digit{digit}.png")
     neuroloom.train("hopfield", tmp_path, rule="hebb")
     assert re.search(r"not stable: digit\d.png.*--rule projection", caplog.text)
     neuroloom.build(neuroloom.train("hopfield", tmp_path).model, None, tmp_path / "out", lanes=1)
-    assert np.array_equal(
-        neuroloom.run(tmp_path / "out", tmp_path / "digit7.png").outputs[0], 255 * (1 - DIGITS[7])
-    )
+    assert np.array_equal(neuroloom.run(tmp_path / "out", tmp_path / "digit7.png").outputs[0], 255 * (1 - DIGITS[7]))
 
 
 @pytest.mark.parametrize("update", ["sync", "async", "continuous"])
 def test_verify_passes_and_catches_a_changed_weight(tmp_path, update):
-    memory = neuroloom.train(
-        "hopfield", np.random.default_rng(0).integers(0, 2, (2, 10)), update=update
-    ).model
+    memory = neuroloom.train("hopfield", np.random.default_rng(0).integers(0, 2, (2, 10)), update=update).model
     neuroloom.build(memory, None, tmp_path, lanes=5, bits=5, name="memory")
     assert neuroloom.verify(tmp_path)["passed"]
     text = (tmp_path / "memory.v").read_text()

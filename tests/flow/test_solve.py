@@ -70,9 +70,7 @@ def test_rtl_and_board_give_golden_runs_and_the_folder_verifies(tmp_path):
 def test_dimod_sampler(vartype):
     model = dimod.generators.gnp_random_bqm(list("abcdefghij"), 0.6, vartype, random_state=1)
     found = HopfieldSampler().sample(model, num_reads=4)
-    assert len(found) == 4 and found.first.energy == pytest.approx(
-        dimod.ExactSolver().sample(model).first.energy
-    )
+    assert len(found) == 4 and found.first.energy == pytest.approx(dimod.ExactSolver().sample(model).first.energy)
 
 
 def read(tmp_path, name, text):
@@ -134,19 +132,13 @@ def test_malformed_files(tmp_path, text, message):
 def test_asymmetric_and_oversized_problems():
     with pytest.raises(InputError, match="not symmetric"):
         neuroloom.solve([[0, 1], [2, 0]], kind="maxcut")
-    with pytest.raises(CheckFailed, match="400 neurons.*icebreaker"):
+    with pytest.raises(CheckFailed, match=r"400 neurons.*icebreaker"):
         neuroloom.solve(np.ones((400, 400)), board="icebreaker")
 
 
 @pytest.mark.parametrize(
     ("name", "best"),
-    [
-        ("g05_60.0", 536),
-        ("g05_100.0", 1430),
-        ("pm1s_80.0", 79),
-        ("bqp50-1.sparse", -2098),
-        ("burma14.tsp", 3323),
-    ],
+    [("g05_60.0", 536), ("g05_100.0", 1430), ("pm1s_80.0", 79), ("bqp50-1.sparse", -2098), ("burma14.tsp", 3323)],
 )
 def test_proven_optima_with_default_settings(inputs, name, best):
     assert neuroloom.solve(inputs / "problems" / name)["solution"]["objective"] == best
@@ -154,6 +146,4 @@ def test_proven_optima_with_default_settings(inputs, name, best):
 
 @pytest.mark.parametrize(("name", "best"), [("G11", 564), ("G14", 3064), ("G22", 13359)])
 def test_large_graphs_come_within_one_percent(inputs, name, best):
-    assert (
-        neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best
-    )
+    assert neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best

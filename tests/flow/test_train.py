@@ -15,9 +15,9 @@ from neuroloom.golden.hopfield.memory import with_noise
 
 IRIS = load_iris(as_frame=True)
 FLOWERS = IRIS.data.assign(y=IRIS.target_names[IRIS.target])
-WAVES = pd.DataFrame(
-    np.random.default_rng(0).uniform([0, 900], [3, 1100], (500, 2)), columns=["a", "b"]
-).eval("y = 50 + sin(2 * a) * (b - 950) / 10")
+WAVES = pd.DataFrame(np.random.default_rng(0).uniform([0, 900], [3, 1100], (500, 2)), columns=["a", "b"]).eval(
+    "y = 50 + sin(2 * a) * (b - 950) / 10"
+)
 REACTOR = simulated_reactor(1200).rename(columns={"product_percent": "y"})
 DOTS = (
     pd.DataFrame(with_noise(dot_matrix_digits()[:4], 0.02, 30, np.random.default_rng(0))[1][:, 30:54])
@@ -76,16 +76,11 @@ def test_mcculloch_pitts_logic(tmp_path):
 
 
 def test_xor_defeats_a_perceptron_but_not_back_propagation(tmp_path, caplog):
-    assert (
-        neuroloom.train("perceptron", PAIRS, target=PAIRS.min(axis=1)).score["score"] == 1 and not caplog.text
-    )
+    assert neuroloom.train("perceptron", PAIRS, target=PAIRS.min(axis=1)).score["score"] == 1 and not caplog.text
     neuroloom.train("perceptron", PAIRS, target=XOR)
     assert "did not converge" in caplog.text
     for outputs in everywhere(
-        neuroloom.train("mlp", PAIRS, target=XOR, hidden=4, method="bp").model,
-        PAIRS,
-        tmp_path,
-        output="class",
+        neuroloom.train("mlp", PAIRS, target=XOR, hidden=4, method="bp").model, PAIRS, tmp_path, output="class"
     ):
         assert outputs[:, 0].tolist() == XOR.tolist()
 
@@ -100,9 +95,7 @@ def test_textbook_training_set(tmp_path, method):
 
 def test_textbook_function_approximation(tmp_path):
     points, checks = np.linspace(-1, 1, 21)[:, None], np.linspace(-1, 1, 7)[:, None]
-    trained = neuroloom.train(
-        "mlp", points, target=approximation.bell(points), hidden=5, method="lm", epochs=100
-    )
+    trained = neuroloom.train("mlp", points, target=approximation.bell(points), hidden=5, method="lm", epochs=100)
     assert trained.score["rmse"] ** 2 <= 1e-5 and len(trained.curve["training"]) <= 100
     for outputs in everywhere(trained.model, checks, tmp_path, np.linspace(-1, 1, 201)[:, None]):
         assert np.mean((outputs - approximation.bell(checks)) ** 2) <= 1e-5
@@ -133,9 +126,7 @@ def test_a_row_far_from_every_centre_gets_the_nearest_answer(tmp_path):
 def test_blocks_cost_no_cycles(tmp_path, digits):
     _, rows, labels = digits
     models = (neuroloom.train("mlp", rows, target=labels, blocks=blocks, epochs=5).model for blocks in (1, 4))
-    dense, modular = (
-        neuroloom.build(model, rows, tmp_path, bits=8, lanes=8)["cycles"]["interval"] for model in models
-    )
+    dense, modular = (neuroloom.build(model, rows, tmp_path, bits=8, lanes=8)["cycles"]["interval"] for model in models)
     assert modular < 0.45 * dense
 
 
@@ -147,13 +138,8 @@ def test_a_map_keeps_neighbours_together_and_vigilance_makes_categories(tmp_path
         axis=2,
     )
     assert steps.diagonal(1).mean() < 0.7 * steps.mean() and (tmp_path / "map.png").stat().st_size > 10_000
-    loose, strict = (
-        neuroloom.train("art1", DOTS, target="y", vigilance=vigilance).model for vigilance in (0.3, 0.9)
-    )
-    assert (
-        len(loose.classes) < len(strict.classes)
-        and strict.classes[int(strict(np.ones((1, 24))).item())] == "none"
-    )
+    loose, strict = (neuroloom.train("art1", DOTS, target="y", vigilance=vigilance).model for vigilance in (0.3, 0.9))
+    assert len(loose.classes) < len(strict.classes) and strict.classes[int(strict(np.ones((1, 24))).item())] == "none"
 
 
 def test_nothing_from_the_test_rows_or_the_future_reaches_training():
@@ -164,25 +150,17 @@ def test_nothing_from_the_test_rows_or_the_future_reaches_training():
     changed.iloc[960:] *= 3
     second = neuroloom.train("mlp", changed, **settings)
     assert all(
-        np.array_equal(a.weights, b.weights)
-        for a, b in zip(first.model.layers, second.model.layers, strict=True)
+        np.array_equal(a.weights, b.weights) for a, b in zip(first.model.layers, second.model.layers, strict=True)
     )
     assert np.array_equal(first.model(REACTOR.values[:, :3])[:960], first.model(changed.values[:, :3])[:960])
 
 
 def test_dates_text_constants_and_gaps_are_reported(tmp_path, caplog):
-    table = WAVES.assign(
-        when=pd.date_range("2026-01-01", periods=500).strftime("%d/%m/%Y"), site="north", fixed=1.0
-    )
+    table = WAVES.assign(when=pd.date_range("2026-01-01", periods=500).strftime("%d/%m/%Y"), site="north", fixed=1.0)
     table.loc[3, "a"] = table.loc[5, "y"] = np.nan
     table.to_csv(tmp_path / "t.csv", index=False)
     assert "in time order" in neuroloom.train("adaline", tmp_path / "t.csv", target="y").summary["Rows"]
-    for note in (
-        "when, site",
-        "left out 1 of 500",
-        "1 rows have no target",
-        "constant and get no weight: fixed",
-    ):
+    for note in ("when, site", "left out 1 of 500", "1 rows have no target", "constant and get no weight: fixed"):
         assert note in caplog.text
     with pytest.raises(InputError, match="sort the file"):
         neuroloom.train("adaline", table[::-1], target="y", lags=2)
@@ -199,9 +177,7 @@ def test_a_boltzmann_machine_samples_its_data_on_the_engine(tmp_path):
     for on in ("float", "golden"):
         samples = neuroloom.run(tmp_path, seeds, on=on).outputs[:, :3]
         for state in itertools.product((0, 1), repeat=3):
-            assert (samples == state).all(axis=1).mean() == pytest.approx(
-                (rows == state).all(axis=1).mean(), abs=0.03
-            )
+            assert (samples == state).all(axis=1).mean() == pytest.approx((rows == state).all(axis=1).mean(), abs=0.03)
     assert np.array_equal(*(neuroloom.run(tmp_path, seeds[:5], on=on).outputs for on in ("rtl", "golden")))
     assert neuroloom.verify(tmp_path, effort=0.1)["passed"]
 

@@ -26,8 +26,7 @@ MODES = {
 def test_rounding_and_saturation_match_apytypes(bits, signed, shift, rounding, seed):
     fmt = Format(bits, signed)
     codes = np.append(
-        np.random.default_rng(seed).integers(-(1 << 24), 1 << 24, 100),
-        np.arange(-70, 70) << max(shift - 2, 0),
+        np.random.default_rng(seed).integers(-(1 << 24), 1 << 24, 100), np.arange(-70, 70) << max(shift - 2, 0)
     )
     values = codes / 2.0**shift
     exact = APyFixedArray.from_float(values, int_bits=32, frac_bits=16)
@@ -89,9 +88,7 @@ def by_hand(design, codes, earlier):
                 2**layer.reduction.bits,
             )
             shares = [power * full // (sum(powers) + 1) for power in powers]
-            y = [
-                share + (score == max(y) and 2 * share < full) for share, score in zip(shares, y, strict=True)
-            ]
+            y = [share + (score == max(y) and 2 * share < full) for share, score in zip(shares, y, strict=True)]
         values.append([y.index(max(y))] if isinstance(layer.reduction, Winner) else y)
     earlier.append(values)
     return [value for head in design.heads for value in values[head]]

@@ -58,9 +58,12 @@ def test_onnx_qdq(tmp_path, per_channel, hidden):
     feeds = iter([{"x": rows}])
     reader = type("Reader", (CalibrationDataReader,), {"get_next": lambda self: next(feeds, None)})()
     quantize_static(model, tmp_path / "q.onnx", reader, per_channel=per_channel)
-    expected = onnxruntime.InferenceSession(tmp_path / "q.onnx").run(None, {"x": rows})[0]
+    # Its fused integer kernels saturate pairs of products on some processors, which ONNX does not define.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    expected = onnxruntime.InferenceSession(tmp_path / "q.onnx", options).run(None, {"x": rows})[0]
     report, floats, golden = build_and_run(tmp_path / "q.onnx", rows, tmp_path / "out", lanes=4)
-    assert max(layer["weight_bits"] for layer in report["layers"]) == 8
+    assert [layer["weight_bits"] for layer in report["layers"] if "Gemm" in layer["name"]] == [8, 8]
     assert np.mean(np.abs(floats - expected) < 1e-4) > 0.995
     assert np.mean(np.abs(golden - expected) < 1e-4) > 0.98
     assert np.array_equal(neuroloom.run(tmp_path / "out", rows, on="rtl").outputs, golden)
@@ -70,9 +73,7 @@ def test_qonnx_with_batch_norm_and_bipolar_weights(tmp_path):
     g, domain = Graph((1, 6), opset=13), {"domain": "qonnx.custom_op.general"}
 
     def quant(x, scale, bits, signed=1, narrow=0):
-        return g(
-            "Quant", x, scale, 0.0, float(bits), signed=signed, narrow=narrow, rounding_mode="ROUND", **domain
-        )
+        return g("Quant", x, scale, 0.0, float(bits), signed=signed, narrow=narrow, rounding_mode="ROUND", **domain)
 
     x = g("MatMul", quant("x", 0.125, 5), quant(g.random(6, 8), g.random(1, 8) ** 2 / 4 + 0.2, 3, narrow=1))
     x = g("BatchNormalization", x, g.random(8), g.random(8), g.random(8), g.random(8) ** 2 + 1)
@@ -95,7 +96,8 @@ keras.utils.set_random_seed(0)
 rows = np.random.default_rng(0).normal(size=(200, 16)).astype("float32")
 model = keras.Sequential([
     keras.Input((16,)), q.QActivation(q.quantized_bits(8, 2)),
-    q.QDense(8, kernel_quantizer=q.quantized_bits(4), bias_quantizer=q.quantized_bits(6, 1), activation=q.quantized_relu(4, 2)),
+    q.QDense(8, kernel_quantizer=q.quantized_bits(4), bias_quantizer=q.quantized_bits(6, 1),
+             activation=q.quantized_relu(4, 2)),
     q.QDense(8, kernel_quantizer=q.ternary(alpha=1), use_bias=False), q.QActivation(q.quantized_relu(5, 2)),
     q.QDense(3, kernel_quantizer=q.binary(alpha=1), use_bias=False)])
 model.save(f"{folder}/made.keras")
@@ -105,7 +107,8 @@ if len(sys.argv) > 2:
 plain = keras.Sequential([keras.Input((16,)), keras.layers.Dense(9, "relu"), keras.layers.Dense(4)])
 converter = tf.lite.TFLiteConverter.from_keras_model(plain)
 open(f"{folder}/float.tflite", "wb").write(converter.convert())
-converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: ([r[None]] for r in rows)
+converter.optimizations = [tf.lite.Optimize.DEFAULT]
+converter.representative_dataset = lambda: ([r[None]] for r in rows)
 converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
 converter.inference_input_type = converter.inference_output_type = tf.int8
 open(f"{folder}/int8.tflite", "wb").write(converter.convert())
@@ -128,9 +131,7 @@ def test_qkeras_and_tflite(tmp_path):
         if os.environ.get("NEUROLOOM_INPUTS")
         else []
     )
-    done = subprocess.run(
-        [sys.executable, "-c", _KERAS_SCRIPT, tmp_path, *real], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", _KERAS_SCRIPT, tmp_path, *real], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     given = np.load(tmp_path / "outputs.npz")
     rows = given["rows"]
@@ -142,9 +143,7 @@ def test_qkeras_and_tflite(tmp_path):
         assert [layer["weight_bits"] for layer in report["layers"]] == weight_bits
         np.testing.assert_allclose(floats, given[name], atol=1e-5)
         assert relative_error(golden, given[name]) <= 0.01
-    np.testing.assert_allclose(
-        neuroloom.load_model(tmp_path / "float.tflite")(rows), given["plain"], atol=1e-5
-    )
+    np.testing.assert_allclose(neuroloom.load_model(tmp_path / "float.tflite")(rows), given["plain"], atol=1e-5)
     assert_matches_tflite(tmp_path / "int8.tflite", rows, tmp_path / "lite")
 
 
@@ -160,6 +159,4 @@ def test_real_qonnx(inputs, tmp_path, name, bits):
 
 
 def test_real_tflite(inputs, tmp_path):
-    assert_matches_tflite(
-        inputs / "models/ad01_int8.tflite", np.load(inputs / "data/ad01_windows.npy"), tmp_path
-    )
+    assert_matches_tflite(inputs / "models/ad01_int8.tflite", np.load(inputs / "data/ad01_windows.npy"), tmp_path)

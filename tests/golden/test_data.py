@@ -86,9 +86,7 @@ def test_refusals_name_the_cause(tmp_path, text, message):
 def test_columns_are_found_again_by_name_or_position(tmp_path):
     columns = read(tmp_path, CLEAN, "label").columns
     assert columns.locate(open_sheet(pd.DataFrame({"extra": [0], "c": [1], "a b": [2]}))) == [2, 1]
-    assert (
-        columns.locate(open_sheet(np.zeros((1, 2)))) == columns.locate(open_sheet(np.zeros((1, 3)))) == [0, 1]
-    )
+    assert columns.locate(open_sheet(np.zeros((1, 2)))) == columns.locate(open_sheet(np.zeros((1, 3)))) == [0, 1]
     with pytest.raises(InputError, match="lacks the input columns a b"):
         columns.locate(open_sheet(pd.DataFrame({"c": [1], "d": [2]})))
     with pytest.raises(InputError, match="5 numeric columns and the design takes 2"):

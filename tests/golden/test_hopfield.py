@@ -26,9 +26,7 @@ def test_energy_falls_at_every_flip_down_to_a_minimum(seed, mode):
     states, result = dynamics.trajectory(design, start), dynamics.run(design, start[None])
     assert (np.diff(dynamics.energy(design, states)) < 0).all()
     assert result.outcomes == Outcome.CONVERGED and np.array_equal(result.states[0], states[-1])
-    neighbours = np.clip(
-        states[-1] + np.vstack([np.eye(12, dtype=int), -np.eye(12, dtype=int)]), 0, design.top
-    )
+    neighbours = np.clip(states[-1] + np.vstack([np.eye(12, dtype=int), -np.eye(12, dtype=int)]), 0, design.top)
     assert dynamics.energy(design, neighbours).min() >= result.energies[0]
 
 

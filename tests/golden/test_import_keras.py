@@ -15,9 +15,7 @@ EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 @pytest.mark.parametrize("suffix", [".h5", ".keras"])
 @pytest.mark.parametrize("name", [f"{kind}_keras{v}" for kind in ("branched", "batch_norms") for v in (2, 3)])
 def test_matches_keras(name, suffix):
-    np.testing.assert_allclose(
-        load_model(FIXTURES / (name + suffix))(EXPECTED["rows"]), EXPECTED[name], atol=2e-6
-    )
+    np.testing.assert_allclose(load_model(FIXTURES / (name + suffix))(EXPECTED["rows"]), EXPECTED[name], atol=2e-6)
 
 
 @pytest.fixture
@@ -46,9 +44,7 @@ def test_unknown_layers_are_refused_by_name(copy, kind):
 def test_links_to_other_files_are_refused(copy):
     with h5py.File(copy, "r+") as store:
         del store["model_weights/dense"]
-        store["model_weights/dense"] = h5py.ExternalLink(
-            str(FIXTURES / "branched_keras2.h5"), "model_weights/dense"
-        )
+        store["model_weights/dense"] = h5py.ExternalLink(str(FIXTURES / "branched_keras2.h5"), "model_weights/dense")
     with pytest.raises(InputError, match="links elsewhere"):
         load_model(copy)
 
@@ -72,9 +68,7 @@ def test_real_jet_tagger_equals_its_onnx_twin(inputs):
 
 def test_real_models_reach_their_published_figures(inputs):
     windows = np.load(inputs / "data/ad01_windows.npy")
-    assert np.mean((load_model(inputs / "models/ad01.h5")(windows) - windows) ** 2) == pytest.approx(
-        9.49129, abs=1e-4
-    )
+    assert np.mean((load_model(inputs / "models/ad01.h5")(windows) - windows) ** 2) == pytest.approx(9.49129, abs=1e-4)
     table = np.loadtxt(inputs / "data/keypoint.csv", delimiter=",")
     table = table[table[:, 0] < 3]
     classes = load_model(inputs / "models/keypoint_classifier.hdf5")(table[:, 1:]).argmax(axis=1)

@@ -19,9 +19,7 @@ def onnx_runtime(path, rows):
         return np.ravel(list(output[0].values()) if isinstance(output, list) else output)
 
     results = [session.run(None, {given.name: row.reshape(shape).astype(dtype)}) for row in rows]
-    return np.array(
-        [np.concatenate([flat(o) for o in outputs if flat(o).dtype.kind == "f"]) for outputs in results]
-    )
+    return np.array([np.concatenate([flat(o) for o in outputs if flat(o).dtype.kind == "f"]) for outputs in results])
 
 
 def assert_matches_runtime(path):
@@ -96,10 +94,7 @@ def test_a_linear_bottleneck_is_not_multiplied_out(tmp_path):
         (lambda g: g("Erf", "x"), r"'onnx::Erf_0' \(Erf\) is not supported"),
         (lambda g: g("Mul", "x", "x"), r"\(Mul\).*two computed"),
         (lambda g: g("Relu", g("QuantizeLinear", "x", 0.1)), r"\(Relu\).*integer codes"),
-        (
-            lambda g: g("Conv", g("Reshape", "x", [1, 1, 6]), g.random(2, 1, 3)),
-            r"\(Conv\).*real convolutions",
-        ),
+        (lambda g: g("Conv", g("Reshape", "x", [1, 1, 6]), g.random(2, 1, 3)), r"\(Conv\).*real convolutions"),
         (lambda g: g("MatMul", "x", np.full((6, 2), np.nan)), "NaN or infinite"),
         (lambda g: g("MatMul", "x", g.random(5, 2)), r"\(MatMul\) has bad inputs"),
     ],
@@ -110,9 +105,7 @@ def test_refusals_name_the_node(tmp_path, make, message):
         load_model(g.save(tmp_path / "m.onnx", make(g)))
 
 
-@pytest.mark.parametrize(
-    "name", ["three_layer_keras", "mnist-net_256x2", "attitude_matlab", "heart_classifier"]
-)
+@pytest.mark.parametrize("name", ["three_layer_keras", "mnist-net_256x2", "attitude_matlab", "heart_classifier"])
 def test_real_models(inputs, name):
     assert_matches_runtime(inputs / "models" / f"{name}.onnx")
 
@@ -130,9 +123,7 @@ def test_real_opset_6_model_that_the_runtime_cannot_load(inputs):
             x = (x - p[2]) / np.sqrt(p[3] + node.attribute[0].f) * p[0] + p[1]
         elif node.op_type == "Relu":
             x = np.maximum(x, 0)
-    np.testing.assert_allclose(
-        load_model(path)(rows), np.exp(x) / np.exp(x).sum(axis=1, keepdims=True), atol=1e-6
-    )
+    np.testing.assert_allclose(load_model(path)(rows), np.exp(x) / np.exp(x).sum(axis=1, keepdims=True), atol=1e-6)
 
 
 def test_real_convolutions_are_refused(inputs):

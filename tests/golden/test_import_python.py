@@ -34,8 +34,7 @@ def test_pipelines(step, labels):
     network, rows = load_model(model), X * 1.3
     np.testing.assert_allclose(network(rows), model.predict_proba(rows), atol=1e-9)
     assert np.array_equal(
-        np.array(network.classes)[network.with_output("class")(rows)[:, 0].astype(int)],
-        model.predict(rows).astype(str),
+        np.array(network.classes)[network.with_output("class")(rows)[:, 0].astype(int)], model.predict(rows).astype(str)
     )
 
 
@@ -43,10 +42,7 @@ def test_pipelines(step, labels):
     ("estimator", "method"),
     [
         (MLPRegressor(activation="logistic", **SMALL), "predict"),
-        (
-            TransformedTargetRegressor(MLPRegressor(**SMALL), transformer=preprocessing.StandardScaler()),
-            "predict",
-        ),
+        (TransformedTargetRegressor(MLPRegressor(**SMALL), transformer=preprocessing.StandardScaler()), "predict"),
         (linear_model.Ridge(), "predict"),
         (linear_model.LogisticRegression(), "predict_proba"),
         (linear_model.Perceptron(), "decision_function"),

@@ -15,24 +15,12 @@ from neuroloom.golden.quantise.search import meet_tolerance, split_rows
 def quantise(network, rows, tolerance=0.01, **options):
     calibration, aside = split_rows(network, len(rows), 0)
     assert len(rows) < 16 or not set(calibration) & set(aside)
-    return meet_tolerance(
-        Quantiser(network, rows[calibration]), Judge(network, rows[aside]), tolerance, **options
-    )
+    return meet_tolerance(Quantiser(network, rows[calibration]), Judge(network, rows[aside]), tolerance, **options)
 
 
 @pytest.mark.parametrize(
     "hidden",
-    [
-        "relu",
-        "linear",
-        "sigmoid",
-        "tanh",
-        "gaussian",
-        "satlin",
-        "elu",
-        "gelu",
-        Function("leaky_relu", (0.2,)),
-    ],
+    ["relu", "linear", "sigmoid", "tanh", "gaussian", "satlin", "elu", "gelu", Function("leaky_relu", (0.2,))],
     ids=str,
 )
 @pytest.mark.parametrize("last", ["linear", "softmax", "sigmoid"])
@@ -47,9 +35,7 @@ def test_raw_engineering_units_and_outputs_of_unlike_size():
     rng = np.random.default_rng(0)
     centres, spreads = np.array([1013, 2e-6, -40, 5e7, 3]), np.array([0.4, 1e-7, 15, 1e6, 0])
     first = rng.normal(size=(5, 10)) / np.where(spreads, spreads, 1)[:, None]
-    network = Network.from_arrays(
-        [first, rng.normal(size=(10, 2)) * [1e3, 1e-3]], [-centres @ first, [5e4, 0]]
-    )
+    network = Network.from_arrays([first, rng.normal(size=(10, 2)) * [1e3, 1e-3]], [-centres @ first, [5e4, 0]])
     rows, unseen = (centres + spreads * rng.normal(size=(count, 5)) for count in (600, 5000))
     quantised = quantise(network, rows)
     fixed, exact = in_fixed_point(quantised.design, unseen), network(unseen)
@@ -65,9 +51,7 @@ def test_calibrating_on_the_training_rows_still_holds_on_new_ones(digits):
     new = {row.tobytes() for row in unseen}
     trained_on = np.array([row for row in load_digits().data if row.tobytes() not in new])
     network = load_model(model)
-    assert (
-        relative_error(in_fixed_point(quantise(network, trained_on).design, unseen), network(unseen)) <= 0.01
-    )
+    assert relative_error(in_fixed_point(quantise(network, trained_on).design, unseen), network(unseen)) <= 0.01
 
 
 def test_a_looser_tolerance_is_cheaper_and_widths_differ_by_layer(rows):

@@ -47,10 +47,7 @@ def test_within_one_step_for_any_formats(function, bits, fraction, result_bits, 
     source, result = Format(bits, fraction=fraction), Format(result_bits, signed, result_bits - whole)
     transfer, shift = fit_activation(function, source, result)
     codes = np.arange(source.low, source.high + 1)
-    assert (
-        np.abs(arithmetic.activate(transfer, codes, shift) - ideal(function, codes, source, result)).max()
-        <= 1
-    )
+    assert np.abs(arithmetic.activate(transfer, codes, shift) - ideal(function, codes, source, result)).max() <= 1
 
 
 @pytest.mark.parametrize("rounding", Rounding)

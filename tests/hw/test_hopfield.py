@@ -17,9 +17,7 @@ TARGETS = [PORTABLE, *(board.family.target for board in BOARDS.values())]
 
 
 async def one_run(ctx, engine, row):
-    ctx.set(
-        engine.i.payload, {"data": np.pad(row, (0, engine.input.per_beat - len(row))).tolist(), "last": 1}
-    )
+    ctx.set(engine.i.payload, {"data": np.pad(row, (0, engine.input.per_beat - len(row))).tolist(), "last": 1})
     ctx.set(engine.i.valid, 1)
     ctx.set(engine.o.ready, 1)
     assert ctx.get(engine.i.ready)
@@ -72,10 +70,7 @@ def test_every_lane_count_gives_the_same_results(lanes):
 
 def test_a_two_cycle_is_detected():
     design = HopfieldDesign(np.array([[0, -2], [-2, 0]]), np.array([1, 1]), Mode.SYNC)
-    assert dynamics.run(design, np.array([[0, 0], [1, 0]])).outcomes.tolist() == [
-        Outcome.TWO_CYCLE,
-        Outcome.CONVERGED,
-    ]
+    assert dynamics.run(design, np.array([[0, 0], [1, 0]])).outcomes.tolist() == [Outcome.TWO_CYCLE, Outcome.CONVERGED]
     check(design, [[0, 0], [1, 0]])
 
 

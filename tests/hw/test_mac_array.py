@@ -46,9 +46,7 @@ def test_accumulators_are_just_wide_enough(weights, extreme, bits):
 
 
 @settings(max_examples=40)
-@given(
-    st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.sampled_from(TARGETS)
-)
+@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.sampled_from(TARGETS))
 def test_random_designs_and_grids(seed, rows, columns, drain, target):
     rng = np.random.default_rng(seed)
     design = random_design(rng)
@@ -82,10 +80,7 @@ def test_stalls_lose_nothing_and_lone_samples_keep_their_latency(seed, lanes):
 def test_absent_blocks_cost_no_cycles():
     dense = np.random.default_rng(0).integers(1, 99, (16, 32))
     blocks = dense * np.kron(np.eye(4, dtype=int), np.ones((4, 8), int))
-    plans = [
-        plan_geometry(Backend(Design.of_matrix(w, Format(8)), PORTABLE), Geometry(1, 4))
-        for w in (dense, blocks)
-    ]
+    plans = [plan_geometry(Backend(Design.of_matrix(w, Format(8)), PORTABLE), Geometry(1, 4)) for w in (dense, blocks)]
     assert [plan.interval for plan in plans] == [128, 32]
 
 

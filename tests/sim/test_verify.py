@@ -35,9 +35,7 @@ def test_passes_and_writes_junit_and_waves(built, rows):
     entry = neuroloom.verify(built, data=rows, sim="icarus", seed=3, rows=20, waves=True)
     cases = list(ElementTree.parse(built / entry["junit"]).iter("testcase"))
     assert (
-        {case.get("name") for case in cases}
-        == set(entry["samples"])
-        >= {"resets", "malformed_packets", "long_stall"}
+        {case.get("name") for case in cases} == set(entry["samples"]) >= {"resets", "malformed_packets", "long_stall"}
     )
     assert entry["samples"]["real_rows"] == 20 and min(entry["samples"].values()) > 0
     assert (built / entry["waves"]).stat().st_size > 1000
@@ -46,9 +44,7 @@ def test_passes_and_writes_junit_and_waves(built, rows):
 def test_one_weight_bit_fails_even_behind_an_argmax(tmp_path, rows):
     neuroloom.build(small_network(), rows, tmp_path, bits=12, lanes=4, name="tiny", output="class")
     flip_a_weight(tmp_path)
-    with pytest.raises(
-        CheckFailed, match=r"sample 0, layer 'layer\d', neuron \d.*neuroloom verify .* --seed 5"
-    ):
+    with pytest.raises(CheckFailed, match=r"sample 0, layer 'layer\d', neuron \d.*neuroloom verify .* --seed 5"):
         neuroloom.verify(tmp_path, seed=5)
     assert Directory(tmp_path).report["verification"]["passed"] is False
     assert ElementTree.parse(tmp_path / "verify/results.xml").find(".//failure") is not None
@@ -71,10 +67,7 @@ def test_wrong_reported_cycles_fail(built):
 
 @pytest.mark.parametrize(
     ("pattern", "replacement", "message"),
-    [
-        (r"\.o__ready\(m_axis_tready\)", ".o__ready(1'b1)", "random_stalls"),
-        (r"endmodule", "", "cannot compile"),
-    ],
+    [(r"\.o__ready\(m_axis_tready\)", ".o__ready(1'b1)", "random_stalls"), (r"endmodule", "", "cannot compile")],
 )
 def test_broken_verilog_fails(built, pattern, replacement, message):
     edit(built / "tiny.v", pattern, replacement)
@@ -100,8 +93,6 @@ def test_ports_over_2048_bits(built, simulator):
     assert plan.input.beat_bytes * 8 > 2048
     ports = {"input": plan.input, "output": plan.output, "latency": plan.latency, "interval": plan.interval}
     samples = np.arange(108).reshape(2, 54) << 30
-    build = replace(
-        Directory(built).build, design=design, samples=samples, probe=plan.probe, lanes=9999, **ports
-    )
+    build = replace(Directory(built).build, design=design, samples=samples, probe=plan.probe, lanes=9999, **ports)
     write_core(Directory(built), build, MacArray(design, plan), {})
     assert neuroloom.verify(built, sim=simulator)["passed"]
