@@ -37,11 +37,12 @@ def random_transfer(rng):
     return Transfer.saturating(fmt, rounding)
 
 
-def random_design(rng):
+def random_design(rng, remembers=None):
     """A graph with skip connections, sparse blocks, mixed formats and one or more heads."""
     formats, sizes = [Format(int(rng.integers(1, 11)), bool(rng.integers(2)))], [int(rng.integers(1, 20))]
     hidden, heads, layers = int(rng.integers(0, 4)), int(rng.choice([1, 1, 2, 3])), []
-    scaled, ternary, remembers, reduces = rng.random(4) < 0.25
+    scaled, ternary, reduces, by_chance = rng.random(4) < 0.25
+    remembers = by_chance if remembers is None else remembers
     for index in range(hidden + heads):
         newest = min(index, hidden)
         sources = tuple(sorted({newest, int(rng.integers(newest + 1))} if rng.random() < 0.3 else {newest}))

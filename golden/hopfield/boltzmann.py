@@ -76,7 +76,7 @@ def fit_machine(
             free - free * seen / marginal
         ).ravel() @ terms + 2 * _DECAY * values
 
-    values: np.ndarray = rng.normal(0, 0.3, terms.shape[1])
+    values: np.ndarray = rng.normal(0, 0.3, int(terms.shape[1]))
     values = minimize(cost, values, jac=True, method="L-BFGS-B", options={"maxiter": epochs}).x if epochs else values
     couplings = np.zeros((units, units))
     couplings[first, second] = couplings[second, first] = values[: len(first)]

@@ -124,7 +124,7 @@ class MacArray(wiring.Component):
             writer.addr.eq(Cat(write.bank, write.word)),
             writer.data.eq(write.values.as_value().replicate(len(write.groups))),
             writer.en.eq(write.groups),
-            reader.addr.eq(Cat(step.bank, step.word)),
+            reader.addr.eq(Cat(step.bank ^ step.earlier if plan.backend.feeds_back else step.bank, step.word)),
             reader.en.eq(step.reads & ~step.from_input),
         ]
         if plan.backend.feeds_back:  # the first sample after a reset has nothing before it

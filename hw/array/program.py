@@ -63,12 +63,11 @@ def weights(plan: Plan) -> Rom:
     """One word per read: a weight for every lane, row by row."""
     geometry, bits = plan.geometry, plan.design.weight_bits
     layers = [padded_weights(plan.design, geometry, index) for index in range(len(plan.design.layers))]
-    places = [{word: place for place, word in enumerate(words)} for _, words in layers]
     # Unused rows of binary weights are odd too, so that the low bit need not be stored.
     tiles, spare = [], int(all((layer.weights % 2).all() for layer in plan.design.layers))
     for slot in plan.slots:
         work = slot.work
-        reads = [places[work.layer][word] for word in work.reads]
+        reads = list(work.places)
         tile = np.full((len(reads), geometry.rows, geometry.columns), spare)
         for lag, group in enumerate(work.groups):
             rows = slice(lag * geometry.drain, lag * geometry.drain + len(group))

@@ -40,11 +40,15 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Pass:
-    """`groups[d]` lists the neurons that leave `d` clocks after the last of `reads`."""
+    """`groups[d]` lists the neurons that leave `d` clocks after the last of `reads`.
+
+    `places` are the reads' positions in `padded_weights`; a layer may read one word at several.
+    """
 
     layer: int
     groups: tuple[range, ...]
     reads: tuple[Word, ...]
+    places: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ def cut(design: Design, geometry: Geometry) -> list[Pass]:
         for first in neurons[::per_pass]:
             groups = tuple(neurons[start : start + width] for start in range(first, first + per_pass, width))
             needed = np.flatnonzero(np.asarray(used)[first : first + per_pass].any(axis=0)).tolist() or [0]
-            passes.append(Pass(index, groups, tuple(words[word] for word in needed)))
+            passes.append(Pass(index, groups, tuple(words[word] for word in needed), tuple(needed)))
     return passes
 
 

@@ -69,7 +69,7 @@ class Sequencer(wiring.Component):
     def __init__(self, plan: Plan) -> None:
         self._plan, self._program = plan, program.instructions(plan)
         step = {
-            **dict.fromkeys(("reads", "from_input", "ends_pass", "opens_round", "live", "blank"), 1),
+            **dict.fromkeys(("reads", "from_input", "ends_pass", "opens_round", "live", "blank", "earlier"), 1),
             "word": range(max(plan.hidden_words, plan.geometry.words(plan.input.count))),
             "bank": plan.banks - 1,
             "slot": range(plan.input_slots),
@@ -103,9 +103,9 @@ class Sequencer(wiring.Component):
         current = Signal(rom.layout, reset_less=True)
         held = {
             name: Signal.like(step[name], name=name, reset_less=True)
-            for name in ("word", "live", "bank", "slot", "blank")
+            for name in ("word", "live", "bank", "slot", "blank", "earlier")
         }
-        word, live, bank, slot, blank = held.values()
+        word, live, bank, slot, blank, earlier = held.values()
         final = Signal()  # this is the instruction's last clock
         final_next = Mux(load, following.single, running & ~final & left[-1])
         continues = final_next & ~Mux(load, following.ends_round, current.ends_round)
@@ -125,7 +125,8 @@ class Sequencer(wiring.Component):
                 left.eq(following.left),
                 word.eq(following.word),
                 live.eq(self.live.bit_select(following.age, 1)),
-                bank.eq(self.bank ^ following.age ^ following.lag.any()),
+                bank.eq(self.bank ^ following.age),
+                earlier.eq(following.lag.any()),
                 # Until there are enough samples, a lag reaches back only as far as the first.
                 slot.eq(
                     Mux(following.lag < self.seen, self.slot - following.lag, 0)

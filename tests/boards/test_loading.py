@@ -62,7 +62,7 @@ class WithFlash(wiring.Component):
 
     def __init__(self, bridge, content):
         self.bridge, self.content = bridge, content
-        super().__init__(bridge.signature.members)
+        super().__init__(bridge.signature)
 
     def elaborate(self, platform):
         m, pins = Module(), self.bridge.flash

@@ -56,6 +56,13 @@ def test_random_designs_and_grids(seed, rows, columns, drain, target):
     check(MacArray(design, plan), design, random_codes(design, min(2 * plan.credits + 2, 30), rng))
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_delay_lines_and_feedback(seed):
+    rng = np.random.default_rng(seed)
+    design = random_design(rng, remembers=True)
+    check(MacArray(design, 8), design, random_codes(design, 9, rng))
+
+
 @settings(max_examples=12)
 @given(st.integers(0, 10**6), st.integers(2, 24))
 def test_stalls_lose_nothing_and_lone_samples_keep_their_latency(seed, lanes):
