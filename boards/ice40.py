@@ -44,6 +44,7 @@ class Ice40(Family):
         small_ram=2,
         slow_blocks=False,
         small_ram_style="logic",
+        slowdown=3.2,
     )
     clock_mhz = 48
     dsp_limit_mhz = 50.0

@@ -92,7 +92,10 @@ def build(
         int, Option(metavar="EPOCHS", help="Train through the rounding, towards the float outputs.")
     ] = 0,
     board: Board = None,
-    arch: Annotated[Literal["folded"], Option(help="A shared MAC array.")] = "folded",
+    arch: Annotated[
+        Literal["folded", "unrolled"], Option(help="A shared MAC array, or a result every clock.")
+    ] = "folded",
+    clock: Annotated[float | None, Option(metavar="MHZ", help="What an unrolled core is pipelined for.")] = None,
     lanes: Annotated[int | None, Option(help="Multipliers. Default: up to the board's budget, or 16.")] = None,
     output: Output = "values",
     name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
@@ -109,7 +112,7 @@ def build(
         "output": output,
         "reloadable": reloadable,
     }
-    options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune}
+    options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune, "clock": clock}
     report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))

@@ -89,7 +89,6 @@ def show_build(report: Report) -> None:
             for k in report["layers"]
         ),
     )
-    array = report["array"]
     limit = f" (tolerance {accuracy['tolerance']:g})" if "tolerance" in accuracy else ""
     rows = f"{accuracy['rows']} rows" + (" kept aside" if accuracy["kept_aside"] else " used for calibration")
     show_line("Error", f"{accuracy['error']:.3g}{limit} on {rows}")
@@ -98,7 +97,10 @@ def show_build(report: Report) -> None:
     if "metric" in accuracy:
         label = "Accuracy" if accuracy["metric"] == "accuracy" else "R²"
         show_line(label, f"float {_score(accuracy, 'float')}, fixed point {_score(accuracy, 'fixed')}")
-    show_line("Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy")
+    if graph := report.get("unrolled"):
+        show_line("Unrolled", f"{graph['adders']} adders, pipelined for {graph['clock_mhz']:g} MHz")
+    if array := report.get("array"):
+        show_line("Array", f"{array['lanes']} lanes ({array['rows']} x {array['columns']}), {array['busy']:.0%} busy")
     show_line("Cycles", f"latency {cycles['latency']}, a sample every {cycles['interval']}")
 
 

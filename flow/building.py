@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..boards.catalogue import find_board
-from ..boards.estimate import estimate
 from ..boards.family import Board
 from ..boards.fitting import DoesNotFit, fit_plan
 from ..golden.build import Build
@@ -19,25 +18,24 @@ from ..golden.formats import Rounding
 from ..golden.hopfield.boltzmann import BoltzmannMachine
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
+from ..golden.network import Network
 from ..golden.quantise.finetune import finetune as tune
 from ..golden.quantise.quantiser import Quantised, Quantiser, Widths
 from ..golden.quantise.search import DEFAULT_TOLERANCE, MAX_BITS, MIN_BITS, check_bits, check_tolerance, meet_tolerance
-from ..hw.array.mac_array import MacArray
-from ..hw.array.plan import Backend, Plan
-from ..hw.array.planner import plan_geometry
-from ..hw.array.program import images
-from ..hw.loader import to_bytes
+from ..golden.quantise.thrift import spend_tolerance
+from ..hw.array.plan import Plan
 from ..hw.names import check_module_name, module_name
+from .architectures import ARCHITECTURES, Hardware, check_unrollable, folded, unrolled
 from .diagnosis import diagnose
 from .directory import Directory, Report
 from .machines import build_machine, fewest_bits
 from .memories import MemoryStudy, build_memory
 from .study import Study
+from .synthesis import check_clock
 from .writing import write_core
 
 log = logging.getLogger(__name__)
 
-ARCHITECTURES = ("folded",)
 _SAMPLES_KEPT = 64
 _USUAL_BITS = 8
 
@@ -57,6 +55,7 @@ def build(
     board: str | Path | None = None,
     arch: str = "folded",
     lanes: int | None = None,
+    clock: float | None = None,
     output: str = "values",
     name: str | None = None,
     reloadable: bool = False,
@@ -76,6 +75,9 @@ def build(
         raise InputError(f"--rounding must be one of {', '.join(Rounding)}, and --finetune at least 0")
     if arch not in ARCHITECTURES:
         raise InputError(f"unknown architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
+    if (lanes is not None or reloadable) if arch == "unrolled" else clock is not None:
+        raise InputError("--lanes and --reloadable are for --arch folded, and --clock is for --arch unrolled")
+    check_clock(clock)
     stem = Path(model).stem if isinstance(model, str | Path) else ""
     top = module_name(stem) if name is None else check_module_name(name)
     directory, chosen = Directory(out), find_board(board) if board else None
@@ -85,6 +87,8 @@ def build(
         check_bits(bits)
     log.info("Reading the model")
     loaded = load_model(model)
+    if not isinstance(loaded, Network) and (arch, output, finetune) != ("folded", "values", 0):
+        raise InputError("--arch, --output and --finetune do not apply to the Hopfield engine; --lanes folds it")
     if isinstance(loaded, BoltzmannMachine):
         return build_machine(
             loaded,
@@ -95,10 +99,6 @@ def build(
             weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE),
         )
     if isinstance(loaded, Memory):
-        if (arch, output, finetune) != ("folded", "values", 0):
-            raise InputError(
-                "--arch, --output and --finetune do not apply to a Hopfield memory; --lanes sets how far it is folded"
-            )
         return build_memory(
             MemoryStudy(loaded, data, target, inputs, seed),
             directory,
@@ -109,12 +109,14 @@ def build(
             tolerance,
             reloadable,
         )
+    if arch == "unrolled":
+        check_unrollable(loaded, chosen)
     study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
 
-    def fitted(quantiser: Quantiser) -> tuple[Quantised, Plan]:
+    def fitted(quantiser: Quantiser) -> tuple[Quantised, Hardware]:
         log.info("Choosing formats")
         if tolerance is not None:
-            dsps = chosen.family.target.dsps if chosen else ()
+            dsps = chosen.family.target.dsps if chosen and arch == "folded" else ()
             quantised = meet_tolerance(quantiser, study.judge, tolerance, dsps[-1].bits if dsps else MAX_BITS)
         else:
             assert bits is not None
@@ -123,33 +125,36 @@ def build(
             log.info("Fine-tuning")
             tuned = tune(quantiser, quantised, finetune, seed)
             quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
+        if arch == "unrolled":
+            if tolerance is not None:
+                log.info("Choosing weights that need few adders")
+                quantised = spend_tolerance(quantiser, study.judge, tolerance, quantised)
+            return quantised, unrolled(quantised.design, chosen, clock)
         try:
-            return quantised, fit_plan(quantised.design, chosen, lanes)
+            return quantised, folded(fit_plan(quantised.design, chosen, lanes), chosen)
         except DoesNotFit as error:
             assert chosen is not None
             if chosen.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
                 return fitted(study.reloadable_quantiser)
             raise CheckFailed(f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}") from None
 
-    quantised, plan = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
-    design = quantised.design
+    quantised, hardware = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
+    design, engine = quantised.design, hardware.engine
     rows = np.random.default_rng(seed).permutation(study.judge.rows)[:_SAMPLES_KEPT]
     core = Build(
-        *(top, chosen.name if chosen else None, study.network, design, plan.input, plan.output),
-        *(plan.latency, plan.interval, plan.geometry.lanes, study.samples.columns, study.output_names),
+        *(top, chosen.name if chosen else None, study.network, design, engine.input, engine.output),
+        *(engine.latency, engine.interval, hardware.lanes, study.samples.columns, study.output_names),
         samples=design.input.encode(rows),
-        probe=plan.probe,
+        probe=hardware.probe,
     )
     details = {
         "accuracy": study.accuracy(study.judge(quantised)) | ({"tolerance": tolerance} if tolerance else {}),
         "layers": _describe_layers(design, study),
-        "array": _describe_array(plan),
-        "estimate": _estimate(plan, chosen),
+        **hardware.details,
         "diagnosis": diagnose(study, quantised),
         "notes": study.notes,
     }
-    weights = to_bytes(images(plan).values()) if design.loadable_bits else b""
-    return write_core(directory, core, MacArray(design, plan), details, weights)
+    return write_core(directory, core, engine, details, hardware.weights)
 
 
 def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Board, lanes: int | None) -> str:
@@ -188,20 +193,3 @@ def _describe_layers(design: Design, study: Study) -> list[Report]:
         }
         for layer, dense, bounds in zip(design.layers, study.network.layers, design.bounds, strict=True)
     ]
-
-
-def _estimate(plan: Plan, board: Board | None) -> Report:
-    """A portable core is priced as if it were on an ECP5, where its multipliers fit one."""
-    if board is None:
-        board = find_board("ulx3s")
-        try:
-            plan = plan_geometry(Backend(plan.design, board.family.target), plan.geometry)
-        except CheckFailed:
-            return {}
-    needs = estimate(plan, board.family)
-    return {"board": board.name, "lut4": needs.lut4, "dsp": needs.dsp, "bram": needs.bram, "spram": needs.spram}
-
-
-def _describe_array(plan: Plan) -> Report:
-    grid = plan.geometry
-    return {"lanes": grid.lanes, "rows": grid.rows, "columns": grid.columns, "busy": round(plan.busy, 4)}

@@ -20,7 +20,8 @@ from ..golden.errors import CheckFailed, InputError
 from ..golden.importers import load_model
 from ..golden.network import Network
 from ..sim.tools import digest
-from .building import ARCHITECTURES, build
+from .architectures import ARCHITECTURES
+from .building import build
 from .charts import front_chart
 from .directory import Directory, Report
 from .pages import Section, write_page, write_table
@@ -38,7 +39,7 @@ def try_setting(network: Network, rows: np.ndarray, board: str, seed: int, setti
         try:
             report = build(network, rows, folder, board=board, seed=seed, **setting)
             used = synth(folder) if synthesise else None
-        except CheckFailed as error:
+        except (CheckFailed, InputError) as error:
             return setting | {"failure": str(error)}
     clock, cycles = used["clock_mhz"] if used else find_board(board).family.clock_mhz, report["cycles"]
     resources = used["core"] if used else report["estimate"]

@@ -24,6 +24,11 @@ _CHECKED_CLOCKS = 100_000
 _POWER_UPS = 3
 
 
+def check_clock(clock: float | None) -> None:
+    if clock is not None and not 0 < clock < 1e5:
+        raise InputError(f"--clock is in MHz and must be above 0, not {clock}")
+
+
 def netlist_of(directory: Directory, board: str | Path | None = None, native: bool = False) -> Netlist:
     build = directory.build
     name = board or directory.report.get("synthesis", {}).get("board") or build.board
@@ -33,6 +38,7 @@ def netlist_of(directory: Directory, board: str | Path | None = None, native: bo
     if directory.report.get("family") not in (None, chosen.family.name):
         raise InputError(f"{directory.path} uses the cells of {build.board}; build again with --board {name}")
     infer_dsps = build.board is None and 0 < build.multipliers <= chosen.budget.dsp
+    infer_dsps |= "unrolled" in directory.report and build.lanes > 0
     return synthesise_core(directory.verilog, build.top, chosen, infer_dsps, native)
 
 
@@ -51,8 +57,7 @@ def synth(
     """
     if board and liberty:
         raise InputError("give --board or --liberty, not both")
-    if clock is not None and not 0 < clock < 1e5:
-        raise InputError(f"--clock is in MHz and must be above 0, not {clock}")
+    check_clock(clock)
     folder = Directory(directory)
     return _for_cells(folder, Path(liberty), clock, native) if liberty else _for_board(folder, board, clock, native)
 

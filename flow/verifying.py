@@ -42,7 +42,8 @@ def verify(
     if not 0 < effort <= 1e4:
         raise InputError(f"--effort must be above 0, not {effort}")
     clocks = build.sample_clocks
-    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + 16)), 2, 64) * effort) + 1
+    adders = folder.report.get("unrolled", {}).get("adders", 0)
+    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + adders // 2 + 16)), 2, 64) * effort) + 1
     kind = "hopfield" if build.timing else "network"
     real = build.samples if data is None else _read_codes(build, data)
     if not len(real) or (rows is not None and rows < 1):

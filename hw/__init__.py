@@ -8,6 +8,7 @@ from .neuron import Neuron
 from .pipeline import Stallable
 from .reductions import Argmax, SoftmaxUnit
 from .target import PORTABLE, Target
+from .unrolled.core import Unrolled
 from .verilog import to_verilog
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "Stallable",
     "StreamCore",
     "Target",
+    "Unrolled",
     "to_verilog",
 ]

@@ -102,7 +102,7 @@ class SoftmaxUnit(wiring.Component):
         entry = data.StructLayout({"power": len(power), "wins": 1})(Cat(power, wins))
         valid, last, entry, inverse = self._replay(m, "powers", valid, last, entry, ~total)
 
-        share = _divide(m, entry.power, inverse, bits)
+        share = divide(m, entry.power, inverse, bits)
         tie_break = delay(m, entry.wins, bits, "wins") & ~share[-1]
         m.d.comb += [
             self.o.payload.data.eq(register(m, share + tie_break, "probability", bits)),
@@ -136,7 +136,7 @@ class SoftmaxUnit(wiring.Component):
         return (delay(m, playing, lag, reset=True), delay(m, left.expired, lag), stored, delay(m, held, lag - 1))
 
 
-def _divide(m: Module, dividend: Value, inverse: Value, bits: int) -> Value:
+def divide(m: Module, dividend: Value, inverse: Value, bits: int) -> Value:
     """The first `bits` fraction bits of `dividend / (~inverse + 1)`, which is below 1; one bit a clock.
 
     The inverted bits are minus the divisor as they stand, so the carry chains need no inverters.

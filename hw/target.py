@@ -70,6 +70,7 @@ class Target:
     `small_ram_style` names the small RAMs to the synthesiser; if None, it chooses every style itself.
     `fills_blocks` pads ROMs to whole iCE40 block rows: Yosys 0.71 corrupts a row that is partly unused.
     `fetch_latency` is the clocks from a memory's address to a multiplier's pins; a large part needs 3.
+    `slowdown` is the delay of its logic over that of an ECP5.
     """
 
     name: str = "portable Verilog"
@@ -80,6 +81,7 @@ class Target:
     small_ram_style: str | None = None
     fills_blocks: bool = True
     fetch_latency: int = 2
+    slowdown: float = 1.0
 
     def dsp_for(self, bits: int) -> Dsp | None:
         if self.dsps and bits > self.dsps[-1].bits:

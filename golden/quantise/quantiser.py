@@ -1,7 +1,7 @@
 """Quantises a whole network at given widths, a layer at a time."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,16 +13,21 @@ from ..grid import Grid
 from ..network import Network
 from .inputs import InputCoder
 from .layers import Fitted, LayerQuantiser
+from .pricing import Pricer, pricers
 from .rounding import Compensator
-from .weigher import Operands
+from .weigher import Operands, Pricing
 
 
 @dataclass(frozen=True)
 class Widths:
-    """Bits per value (the input, then each layer's output) and per layer's weights."""
+    """Bits per value (the input, then each layer's output) and per layer's weights.
+
+    With a `price`, the squared error that one bit of an adder is worth, weights have few signed digits.
+    """
 
     values: tuple[int, ...]
     weights: tuple[int, ...]
+    price: float = 0.0
 
     @classmethod
     def uniform(cls, network: Network, weight_bits: int, bits: int) -> "Widths":
@@ -36,7 +41,7 @@ class Widths:
 
     def before(self, value: int) -> "Widths":
         """The widths on which `value` depends."""
-        return Widths(self.values[: value + 1], self.weights[:value])
+        return Widths(self.values[: value + 1], self.weights[:value], self.price)
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,16 @@ class Quantiser:
             coding = self.network.input_grid.coding if self.network.input_grid else choose(widths.values[0])
             return coding, coding.encode(self.rows), None
         operands, codes = self._operands(index, widths.before(index))
+        if widths.price:
+            operands = replace(operands, pricing=Pricing(self._pricers[index], widths.price, codes))
         given = self._state_coding(index + 1, widths.values[0]) if index + 1 in self._fed_back else None
         fitted = self._layers[index].fit(operands, widths.weights[-1], widths.values[-1], given)
         bounds = Bounds.of(fitted.layer.weights, [(coding.count, coding.format) for coding in operands.codings])
         return fitted.output, LayerModel(fitted.layer, bounds).on_operands(codes).outputs, fitted
+
+    @cached_property
+    def _pricers(self) -> list[Pricer]:
+        return pricers(self.network, self.rows)
 
     def _state_coding(self, value: int, bits: int) -> Grid:
         """It has the input's width, which every layer knows."""

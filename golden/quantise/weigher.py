@@ -9,9 +9,18 @@ import numpy as np
 from ..design import Coding, Layer, Transfer
 from ..network import Dense
 from .kept import KeptWeights
+from .pricing import Pricer
 from .rounding import Compensator, WeightSet
 
 _SHIFT_SPREAD = 4  # tiny neurons would otherwise widen the shifter and the bias for nothing
+CARRY_BITS = 2  # an adder is about this much wider than its operands
+
+
+@dataclass(frozen=True)
+class Pricing:
+    pricer: Pricer
+    price: float
+    codes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,7 @@ class Operands:
 
     codings: list[Coding]
     compensator: Compensator
+    pricing: Pricing | None = None
 
     @property
     def scale(self) -> np.ndarray:
@@ -69,6 +79,9 @@ class Weigher:
             bias = (dense.bias + dense.weights @ operands.offset - coding.offset) / coding.scale * np.exp2(shift)
             if gain is None and not np.allclose(bias, np.rint(bias), rtol=0, atol=1e-6):
                 gain, shift, bias = (np.full(len(bias), 256), shift + 8, bias * 256)  # room for the bias's fraction
+        elif operands.pricing:
+            coding = coding_at(scales[0])
+            weights, shift, bias = self._priced(operands.pricing, coding)
         else:
             weights, shift, scale = _round_best(operands, self._ideal, self.allowed, scales)
             coding = coding_at(scale)
@@ -78,6 +91,20 @@ class Weigher:
             ) - weights @ operands.compensator.mean
         bias = np.clip(np.rint(bias), -(2.0**62), 2.0**62).astype(np.int64)
         return Layer(dense.name, dense.sources, weights, bias, shift, transfer, gain=gain, lags=dense.lags), coding
+
+    def _priced(self, pricing: Pricing, coding: Coding) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        operands, dense = self.operands, self.dense
+        full = np.maximum(self.allowed.full_step(dense.weights * operands.scale), coding.scale * 2.0**-30)
+        shift = np.floor(np.log2(coding.scale / full / 1.5)).astype(np.int64)  # room for weights to grow
+        step = coding.scale * np.exp2(-shift)
+        bits = np.concatenate([np.full(c.count, c.format.bits + CARRY_BITS) for c in operands.codings])
+        values, steps = pricing.codes * operands.scale + operands.offset, step[:, None] / operands.scale
+        weights, bias = pricing.pricer.choose(
+            dense.weights, self.sums, values, steps, pricing.price * bits, self.allowed.high
+        )
+        bias = (bias + (weights * steps) @ operands.offset - coding.offset) / step
+        coarse = np.exp2(np.maximum(shift - 2, 0))  # the bias's adder starts at its lowest bit
+        return weights, shift, np.rint(bias / coarse) * coarse
 
 
 def _round_best(

@@ -54,7 +54,7 @@ class Thresholds(wiring.Component):
 
     Ports: `start` takes `seed` and `hold`, and `primed` pulses when the first `threshold`, with its
     `coins` and `phase`, is there. `take` moves on to the next.
-    Latency: WARM_UP + `layout.noise_latency` + 1 to `primed`. Throughput: a threshold a clock.
+    Latency: WARM_UP + `layout.noise_latency` + 1 to `primed`. Throughput: a threshold every `layout.folds` clocks.
     """
 
     def __init__(self, layout: Layout, temperatures: Image, writes: Any = None) -> None:
@@ -73,7 +73,9 @@ class Thresholds(wiring.Component):
             warming.eq(self.start | (warming & ~warm)),
             self.primed.eq(priming & filled),
         ]
-        advance = priming | self.take
+        # This enables a thousand flip-flops, so it comes from one wherever takes are two clocks apart.
+        upcoming = self.start | (priming & ~filled) | self.take
+        advance = register(m, upcoming, "advance", reset=True) if layout.folds > 1 else priming | self.take
         m.submodules.source = source = RandomSource()
         m.d.comb += [
             source.load.eq(self.start),

@@ -1,0 +1,61 @@
+"""Finds the design with the fewest adder bits that meets a tolerance."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ..design import Design
+from .judge import Judge
+from .pricing import count_digits
+from .quantiser import Quantised, Quantiser, Widths
+from .search import MAX_BITS, MIN_BITS
+from .weigher import CARRY_BITS
+
+_ELASTICITY = 0.4  # twice the error saves about 2**0.4 times the logic
+_STEPS = 5
+
+
+def adder_bits(design: Design) -> float:
+    """The carry-chain bits of the design if no sum were shared."""
+    total = 0.0
+    for layer in design.layers:
+        bits = [design.format(source).bits for source in layer.sources for _ in range(design.size(source))]
+        total += float(count_digits(layer.weights).sum(axis=0) @ (np.array(bits) + CARRY_BITS)) + layer.neurons
+    return total
+
+
+def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain: Quantised) -> Quantised:
+    """Starts from `plain`, which meets the tolerance, and raises the price of a digit for as long as that holds."""
+    network, tried = quantiser.network, [plain]
+
+    @cache
+    def measure(widths: Widths) -> tuple[float, float]:
+        quantised = quantiser(widths)
+        needs = judge(quantised).tolerance
+        if needs <= tolerance:
+            tried.append(quantised)
+        return max(needs, 1e-12), adder_bits(quantised.design)
+
+    def merit(widths: Widths) -> float:
+        needs, cost = measure(widths)
+        return cost * needs**_ELASTICITY
+
+    def tuned(widths: Widths, steps: int) -> Widths:
+        for step in range(steps):
+            room = 0.995 * tolerance / measure(widths)[0]
+            widths = replace(widths, price=widths.price * float(np.clip(room ** (3 - step / steps), 0.1, 10)))
+        return widths
+
+    values = tuple(min(bits + 1, MAX_BITS) for bits in plain.widths.values)
+    weights = tuple(min(bits + 2, MAX_BITS) for bits in plain.widths.weights)
+    widths = tuned(Widths(values, weights, tolerance**2 / adder_bits(plain.design) / 2), 2)
+    for value in range(len(values)):
+        for change in (-1, 1) if value not in network.heads else ():
+            while MIN_BITS <= widths.values[value] + change <= MAX_BITS:
+                other = replace(widths, values=tuple(b + change * (v == value) for v, b in enumerate(widths.values)))
+                if merit(other) >= merit(widths):
+                    break
+                widths = other
+    measure(tuned(widths, _STEPS))
+    return min(tried, key=lambda quantised: adder_bits(quantised.design))

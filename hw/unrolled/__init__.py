@@ -1,0 +1,1 @@
+"""The unrolled architecture: constant weights as a pipelined graph of shifts and adds."""
