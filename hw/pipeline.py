@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import EnableInserter, Module, Mux, Shape, Signal, Value, signed
+from amaranth import Cat, Const, EnableInserter, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -35,6 +35,14 @@ def delay(m: Module, value: Any, cycles: int, name: str = "delayed", *, reset: b
     for _ in range(cycles):
         value = register(m, value, name, reset=reset)
     return value
+
+
+def opaque(value: Value) -> Value:
+    """The same value, through gates that Yosys removes only after it has packed its arithmetic."""
+    if len(value) < 2 or isinstance(value, Const):
+        return value
+    hidden = Cat(value[0] ^ value[1] ^ value[1], value[1:])
+    return hidden.as_signed() if value.shape().signed else hidden
 
 
 class Countdown:

@@ -15,7 +15,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from ..golden.errors import CheckFailed
-from .pipeline import delay, register
+from .pipeline import delay, opaque, register
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class DspBlock(wiring.Component):
 
 
 def _product(m: Module, a: Value, b: Value) -> Value:
-    # One register per product: `synth_ice40 -dsp` drops bits from a register that holds anything more.
-    return register(m, register(m, a, "factor") * register(m, b, "factor"), "product")
+    # `synth_ice40 -dsp` can drop bits, or a whole multiplier, when it packs a product's register or its adder.
+    return register(m, opaque(register(m, a, "factor") * register(m, b, "factor")), "product")
 
 
 @dataclass(frozen=True)

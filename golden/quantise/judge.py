@@ -10,7 +10,7 @@ from ..functions import softmax
 from ..network import Network
 from .quantiser import Quantised
 
-_MARGIN = 1.2  # the search keeps whatever passes, so what it keeps was a little lucky
+MARGIN = 1.2  # the search keeps whatever passes, so what it keeps was a little lucky
 # A model is surer on the rows that it was trained on than on new ones, and only close calls show
 # errors in probabilities. So at least this share of rows is taken to be a toss-up.
 _CLOSE_CALLS = 0.06
@@ -49,14 +49,14 @@ class Judge:
         layer_errors = tuple(map(relative_error, sums, self._sums))
         if self.network.picks_winner:
             flips = float(np.mean(outputs != self.reference))
-            expected = max(flips, _expected_flips(sums[-1], self._sums[-1]), layer_errors[-1]) * _MARGIN
+            expected = max(flips, _expected_flips(sums[-1], self._sums[-1]), layer_errors[-1]) * MARGIN
             return Verdict(outputs, layer_errors[-1], 0.0, expected, layer_errors)
         squares = np.square(outputs - self.reference)
         alone = squares[:, self._varies] / self.reference[:, self._varies].var(axis=0)
         pooled = max(float(_upper_mean(squares.mean(axis=1))), self._close_call_error(quantised, steps, sums))
         bound = max(np.sqrt(pooled) / spread(self.reference), np.sqrt(_upper_mean(alone).max(initial=0)) / 2)
         worst = float(np.sqrt(alone.mean(axis=0).max(initial=0)))
-        return Verdict(outputs, relative_error(outputs, self.reference), worst, float(bound * _MARGIN), layer_errors)
+        return Verdict(outputs, relative_error(outputs, self.reference), worst, float(bound * MARGIN), layer_errors)
 
     def _close_call_error(self, quantised: Quantised, steps: list[Step], sums: list[np.ndarray]) -> float:
         """The mean squared error of probabilities, from that of the scores on every row."""

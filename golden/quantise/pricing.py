@@ -12,8 +12,8 @@ from ..network import Network
 _MOST_UNKNOWNS = 2200  # weights that are solved for together
 _MOST_ROWS = 3000
 _MOST_DIRECTIONS = 16
-_SMOOTHING = 0.15  # of a sum's deviation: a ReLU that is nearly on will be on for some errors
-_LEAK, _RIDGE = 0.01, 1e-4
+_SMOOTHING = 0.05  # of a sum's deviation: a ReLU that is nearly on will be on for some errors
+_LEAK, _RIDGE = 0.03, 1e-4
 
 
 def output_slopes(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:

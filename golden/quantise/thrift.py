@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ..design import Design
-from .judge import Judge
+from .judge import MARGIN, Judge
 from .pricing import count_digits
 from .quantiser import Quantised, Quantiser, Widths
 from .search import MAX_BITS, MIN_BITS
@@ -14,6 +14,7 @@ from .weigher import CARRY_BITS
 
 _ELASTICITY = 0.4  # twice the error saves about 2**0.4 times the logic
 _STEPS = 5
+_MARGIN = 1.1  # less than for widths: this search tunes one number, so it has less luck to keep
 
 
 def adder_bits(design: Design) -> float:
@@ -32,7 +33,7 @@ def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain:
     @cache
     def measure(widths: Widths) -> tuple[float, float]:
         quantised = quantiser(widths)
-        needs = judge(quantised).tolerance
+        needs = judge(quantised).tolerance * _MARGIN / MARGIN
         if needs <= tolerance:
             tried.append(quantised)
         return max(needs, 1e-12), adder_bits(quantised.design)

@@ -7,6 +7,7 @@ import numpy as np
 from amaranth import Cat, Const, Shape, Value
 
 from ...golden.formats import Format
+from ..pipeline import opaque
 from .timeline import Timed, Timeline, adder_delay
 
 
@@ -33,15 +34,6 @@ def _chain(low: Value, high: Value, gap: int, subtract: bool, swapped: bool) -> 
     upper = low.shift_right(gap)
     upper = upper - high if subtract else upper + high
     return Cat(low[:gap], upper).as_signed() if upper.shape().signed else Cat(low[:gap], upper)
-
-
-def _apart(value: Value) -> Value:
-    """The same value. Yosys would merge a chain of adders into one `$macc`, built from LUTs; it cannot see
-    through this until after that step."""
-    if len(value) < 2 or isinstance(value, Const):
-        return value
-    hidden = Cat(value[:-1], value[-1] ^ value[-2] ^ value[-2])
-    return hidden.as_signed() if value.shape().signed else hidden
 
 
 class Adders:
@@ -77,8 +69,9 @@ class Adders:
         stage, _ = self._timeline.place((low.timed, high.timed), adder_delay(bits))
 
         def chain(*values: Value) -> Value:
+            # Yosys would merge a chain of adders into one `$macc`, built from LUTs.
             first, second = (
-                _apart(v) if a.timed.stage == stage else v for v, a in zip(values, (low, high), strict=True)
+                opaque(v) if a.timed.stage == stage else v for v, a in zip(values, (low, high), strict=True)
             )
             return _chain(first, second, gap, subtract, swapped)
 

@@ -11,7 +11,7 @@ from ...golden.delays import taps
 from ...golden.design import Design, Layer, Softmax
 from ...golden.formats import Format, Rounding
 from ..activation import Shifter, TransferLogic, rounding_offset, saturate
-from ..pipeline import shape_of
+from ..pipeline import opaque, shape_of
 from ..target import Target
 from .adders import Addend, Adders
 from .reductions import best_and_index, softmax
@@ -69,7 +69,7 @@ class Layers:
         sums = [[nodes[term.node].times(term.shift, term.sign) for term in terms] for terms in neurons]
         for neuron, column in multiplied:
             operand, weight = nodes[column], int(weights[neuron, column])
-            product = self._timeline.logic(Const(weight).__mul__, [operand.timed], self._timeline.budget)
+            product = self._timeline.logic(lambda x, w=weight: opaque(x * w), [operand.timed], self._timeline.budget)
             sums[neuron].append(adders.addend(product, operand.factors * weight))
         return sums
 
