@@ -30,7 +30,8 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
     }
     verilog = to_verilog(StreamCore(engine), build.top)
     # A bitstream of the same core stays good, whatever weights are loaded into it.
-    if directory.identity() == identity_of(verilog.encode()) and "bitstream" in directory.report.get("synthesis", {}):
+    same = directory.identity() == identity_of(verilog.encode()) and directory.report["board"] == build.board
+    if same and "bitstream" in directory.report.get("synthesis", {}):
         report["synthesis"] = directory.report["synthesis"]
     with directory.writing(report, fresh=True, kept=report.get("synthesis")) as staging:
         if weights:

@@ -13,7 +13,7 @@ _MOST_UNKNOWNS = 2200  # weights that are solved for together
 _MOST_ROWS = 3000
 _MOST_DIRECTIONS = 16
 _SMOOTHING = 0.05  # of a sum's deviation: a ReLU that is nearly on will be on for some errors
-_LEAK, _RIDGE = 0.03, 1e-4
+_LEAK, _RIDGE = 0.01, 1e-5
 
 
 def output_slopes(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:
@@ -29,7 +29,9 @@ def output_slopes(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:
     if count > _MOST_DIRECTIONS:
         directions = np.random.default_rng(0).choice([-1, 1], (len(sums[0]), _MOST_DIRECTIONS, count))
         directions = directions / np.sqrt(_MOST_DIRECTIONS)
-    directions = directions / spread(np.hstack(outputs)) / np.sqrt(count)
+    # A quiet output has a tolerance of its own to meet.
+    pooled, alone = spread(np.hstack(outputs)), np.hstack(outputs).std(axis=0)
+    directions = directions / np.clip(1.5 * alone, 1e-3 * pooled, pooled) / np.sqrt(count)
     parts = np.split(directions, np.cumsum([part.shape[1] for part in outputs])[:-1], axis=-1)
     pulls = {head: part * gain for head, part, gain in zip(network.heads, parts, gains, strict=True)}
     slopes = []
@@ -63,10 +65,13 @@ class Pricer:
 
     def __init__(self, operands: np.ndarray, slopes: np.ndarray) -> None:
         self._mean, deviation = operands.mean(axis=0), operands.std(axis=0)
+        deviation = np.maximum(deviation, np.ptp(operands, axis=0) / 10)
         self._deviation = np.where(deviation > 0, deviation, deviation.max() or 1.0)
         self._slopes, scaled = slopes, self._scaled(operands)
         neurons, size = slopes.shape[2], scaled.shape[1]
-        self._leak = _LEAK * np.square(slopes).sum(axis=1).mean(axis=0)
+        # A neuron that is seldom on must still stay off for the other rows, which its slopes do not see.
+        strength = np.square(slopes).sum(axis=1)
+        self._leak = _LEAK * np.square(strength).sum(axis=0) / (strength.sum(axis=0) + 1e-300)
         self._leak += 1e-6 * (self._leak.max() or 1.0)
         self._groups = np.array_split(np.arange(neurons), min(-(-neurons * size // _MOST_UNKNOWNS), neurons))
         self._inverses = [linalg.inv(curvature, assume_a="pos") for curvature in self._curvatures(scaled)]

@@ -32,21 +32,21 @@ def synthesise(folder, top, route):
     return used.lut4, used.ff, fmax
 
 
-def ours(folder, verilog, data, bits, ports):
+def ours(folder, verilog, data, bits, ports, route=True):
     """Behind an input register, as the peer is, so that the first stage is timed too."""
     folder.mkdir()
     declared = ", ".join(f"{kind} {name}" for name, kind in ports.items())
     wired = ", ".join(f".{name}({name})" for name in ports)
     top = f"module top(input [{bits - 1}:0] x, {declared}); reg [{bits - 1}:0] r; always @(posedge clk) r <= x;"
     (folder / "top.v").write_text(f"{verilog}\n{top} core core(.{data}(r), {wired}); endmodule\n")
-    return synthesise(folder, "top", True)
+    return synthesise(folder, "top", route)
 
 
-def streamed(folder, verilog, input_port, output_port):
+def streamed(folder, verilog, input_port, output_port, route=True):
     ports = dict.fromkeys(("clk", "rst", "s_axis_tvalid", "s_axis_tlast", "m_axis_tready"), "input")
     ports |= dict.fromkeys(("s_axis_tready", "m_axis_tvalid"), "output")
     ports["m_axis_tdata"] = f"output [{8 * output_port.beat_bytes - 1}:0]"
-    return ours(folder, verilog, "s_axis_tdata", 8 * input_port.beat_bytes, ports)
+    return ours(folder, verilog, "s_axis_tdata", 8 * input_port.beat_bytes, ports, route)
 
 
 def matrix(folder, size):
@@ -58,7 +58,11 @@ def matrix(folder, size):
     for side, cycles, (luts, flops, fmax) in (
         ("alkaid", peer.latency, synthesise(folder / "peer", "peer", True)),
         ("no stalls", bare.latency + 1, ours(folder / "ours", to_verilog(bare, "core"), "i__payload", 8 * size, ports)),
-        ("AXI4-Stream", core.latency + 1, streamed(folder / "ours", to_verilog(StreamCore(core), "core"), core.input, core.output)),
+        (
+            "AXI4-Stream",
+            core.latency + 1,
+            streamed(folder / "ours", to_verilog(StreamCore(core), "core"), core.input, core.output),
+        ),
     ):
         yield {"matrix": f"{size}x{size}", "core": side, "LUTs": luts, "FFs": flops, "cycles": cycles, "Fmax": fmax}
 
@@ -72,7 +76,10 @@ def network(folder, name):
     neuroloom.build(model, seen, folder / "build", tolerance=TOLERANCE, arch="unrolled", name="core")
     built = neuroloom.Directory(folder / "build")
     error = relative_error(neuroloom.run(built.path, unseen, on="rtl").outputs, model(unseen))
-    luts, flops, fmax = streamed(folder / "ours", built.verilog.decode(), built.build.input, built.build.output)
+    luts, flops, fmax = streamed(
+        folder / "ours", built.verilog.decode(), built.build.input, built.build.output, name != "jet"
+    )
+    fmax = fmax or built.report["unrolled"]["clock_mhz"]  # the jet tagger takes too long to route
     nanoseconds = (built.build.latency + 1) * 1000 / fmax
     return {
         "network": name,

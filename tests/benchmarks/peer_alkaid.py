@@ -16,7 +16,9 @@ def _fraction(values, bits, signed):
 
 
 def _snap(values, signed, bits, fraction):
-    return np.clip(np.floor(np.ldexp(values, fraction) + 0.5), -signed << bits - 1, 2 ** (bits - signed) - 1) / 2**fraction
+    return (
+        np.clip(np.floor(np.ldexp(values, fraction) + 0.5), -signed << bits - 1, 2 ** (bits - signed) - 1) / 2**fraction
+    )
 
 
 def _quantise(network, rows, input_bits, weight_bits, bits):
