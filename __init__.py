@@ -12,6 +12,7 @@ _HOMES = {
     "verify": "flow.verifying",
     "synth": "flow.synthesis",
     "train": "flow.training",
+    "learn": "flow.learning",
     "solve": "flow.solving",
     "compare": "flow.comparing",
     "explore": "flow.exploring",

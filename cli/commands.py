@@ -35,6 +35,10 @@ Output = Annotated[
     Option(help="The model's outputs, those before a final softmax, or the winning index."),
 ]
 Seed = Annotated[int, Option(min=0, help="Seeds all randomness.")]
+Learn = Annotated[
+    Literal["perceptron", "delta", "backprop", "hebb", "competitive", "reward"] | None,
+    Option(help="The rule by which the core trains its own weights."),
+]
 Reloadable = Annotated[bool, Option("--reloadable", help="Add a port through which new weights can be loaded.")]
 Port = Annotated[str | None, Option(metavar="DEVICE", help="The board's serial port, or sim for a simulated board.")]
 
@@ -100,6 +104,9 @@ def build(
     output: Output = "values",
     name: Annotated[str | None, Option(metavar="TOP", help="The top module. Default: from MODEL.")] = None,
     reloadable: Reloadable = False,
+    learn: Learn = None,
+    momentum: Annotated[float, Option(help="With --learn: 0.5, 0.75, 0.875 or 0.9375.")] = 0.0,
+    dither: Annotated[bool, Option(help="With --learn: keep small updates from vanishing.")] = True,
     seed: Seed = 0,
 ) -> None:
     """Choose fixed-point formats, write Verilog, and report the error against float."""
@@ -113,6 +120,7 @@ def build(
         "reloadable": reloadable,
     }
     options |= {"weight_bits": weight_bits, "rounding": rounding, "finetune": finetune, "clock": clock}
+    options |= {"learn": learn, "momentum": momentum, "dither": dither}
     report = call("build", model, data, out, target=target, inputs=columns(inputs), name=name, seed=seed, **options)
     tables().show_build(report)
     tables().show_line("Written", str(out / report["verilog"][0]))
@@ -130,6 +138,29 @@ def run(
     result = call("run", directory, file, on=on, out=out or sys.stdout, port=port)
     if out:
         tables().show_line("Written", f"{result.rows} rows from {on} to {out}")
+
+
+@app.command()
+def learn(
+    directory: Folder,
+    file: Annotated[Path, Argument(metavar="FILE", help="The rows to learn from.")],
+    out: Annotated[Path, Option("-o", "--out", metavar="DIR2", help="For the core with its learnt weights.")],
+    target: Targets = None,
+    epochs: int = 1,
+    rate: Annotated[float | None, Option(help="The step size; the nearest power of two is used.")] = None,
+    in_order: Annotated[bool, Option("--in-order", help="Do not shuffle, as with lags or rising dates.")] = False,
+    on: Literal["golden", "rtl", "netlist", "board"] = "golden",
+    port: Port = None,
+    seed: Seed = 0,
+) -> None:
+    """Train a design that was built with --learn."""
+    options: dict[str, Any] = {"epochs": epochs, "rate": rate, "in_order": in_order, "on": on, "port": port}
+    learnt = call("learn", directory, file, out, target=target, seed=seed, **options)["learnt"]
+    if learnt["metric"] != "none":
+        tables().show_rows(
+            [{"epoch": k, learnt["metric"]: s} for k, s in enumerate(learnt["scores"], 1)], ("epoch", learnt["metric"])
+        )
+    tables().show_line("Written", f"{out}; {out / 'model.npz'} builds into a core that only infers")
 
 
 @app.command()
@@ -293,6 +324,8 @@ def compare(
     fault_rates: Annotated[
         str | None, Option(metavar="R,R", help="Shares of weight bits to flip and of neurons to kill.")
     ] = None,
+    learn: Learn = None,
+    epochs: Annotated[int, Option(help="Of the learning curves.")] = 8,
     seed: Seed = 0,
 ) -> None:
     """Fixed point against float, over word lengths."""
@@ -304,7 +337,12 @@ def compare(
         "bits": word_lengths(bits),
     }
     options |= {} if fault_rates is None else {"fault_rates": numbers(fault_rates, "--fault-rates")}
-    report = call("compare", model, data, out, target=target, inputs=columns(inputs), **options)
+    report = call(
+        "compare", model, data, out, target=target, inputs=columns(inputs), learn=learn, epochs=epochs, **options
+    )
+    if learn:
+        tables().show_rows(report["learning_curves"], list(report["learning_curves"][0])[:3])
+        return tables().show_line("Written", str(out / "report.html"))
     tables().show_rows(report["sweep"], ("bits", "error", "agreement", "fixed_score", "lut4", "dsp", "bram"))
     tables().show_line("Best", f"{report['recommended']['summary']}: {report['recommended']['command']}")
     tables().show_line("Written", str(out / "report.html"))

@@ -66,7 +66,12 @@ def show_solution(report: Report) -> None:
 
 
 def show_build(report: Report) -> None:
-    accuracy, cycles = report["accuracy"], report["cycles"]
+    accuracy, cycles = report.get("accuracy", {}), report["cycles"]
+    if core := report.get("learning"):
+        show_line("Learns", f"{core['weights']} weights of {core['weight_bits']} bits, on {core['lanes']} lanes")
+        if accuracy:
+            show_line("Error", f"{accuracy['error']:.3g} against the same weights in float")
+        return show_line("Cycles", f"{cycles['interval']} to infer, {core['step_cycles']} to learn")
     if "engine" in report:
         _show_engine(report)
         agreement = (

@@ -28,6 +28,7 @@ from ..hw.names import check_module_name, module_name
 from .architectures import ARCHITECTURES, Hardware, check_unrollable, folded, unrolled
 from .diagnosis import diagnose
 from .directory import Directory, Report
+from .learners import Lesson, build_learner
 from .machines import build_machine, fewest_bits
 from .memories import MemoryStudy, build_memory
 from .study import Study
@@ -59,6 +60,9 @@ def build(
     output: str = "values",
     name: str | None = None,
     reloadable: bool = False,
+    learn: str | None = None,
+    momentum: float = 0.0,
+    dither: bool = True,
     seed: int = 0,
 ) -> Report:
     """Chooses fixed-point formats for `model`, writes its core into `out`, and returns the report.
@@ -78,6 +82,10 @@ def build(
     if (lanes is not None or reloadable) if arch == "unrolled" else clock is not None:
         raise InputError("--lanes and --reloadable are for --arch folded, and --clock is for --arch unrolled")
     check_clock(clock)
+    if learn and (arch != "folded" or output != "values" or reloadable or finetune or weight_bits or tolerance):
+        raise InputError("--learn goes with --bits, --lanes, --momentum and --board; the other settings do not apply")
+    if not learn and (momentum or not dither):
+        raise InputError("--momentum and --no-dither go with --learn")
     stem = Path(model).stem if isinstance(model, str | Path) else ""
     top = module_name(stem) if name is None else check_module_name(name)
     directory, chosen = Directory(out), find_board(board) if board else None
@@ -89,6 +97,15 @@ def build(
     loaded = load_model(model)
     if not isinstance(loaded, Network) and (arch, output, finetune) != ("folded", "values", 0):
         raise InputError("--arch, --output and --finetune do not apply to the Hopfield engine; --lanes folds it")
+    if learn:
+        if isinstance(loaded, BoltzmannMachine):
+            raise InputError("a Boltzmann machine cannot learn on the chip")
+        pupil = (
+            MemoryStudy(loaded, data, target, inputs, seed)
+            if isinstance(loaded, Memory)
+            else Study(loaded, data, target, inputs, output, seed)
+        )
+        return build_learner(pupil, directory, top, chosen, Lesson(learn, bits, momentum, lanes, dither), seed)
     if isinstance(loaded, BoltzmannMachine):
         return build_machine(
             loaded,

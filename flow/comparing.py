@@ -21,6 +21,9 @@ from ..golden.formats import Rounding
 from ..golden.hopfield.boltzmann import BoltzmannMachine
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
+from ..golden.learning.design import WORD
+from ..golden.learning.prepare import FEWEST_BITS
+from ..golden.network import Network
 from ..golden.quantise.quantiser import Quantised, Widths
 from ..golden.quantise.search import DEFAULT_TOLERANCE, check_bits, check_tolerance, meet_tolerance
 from ..hw.array.mac_array import DEFAULT_LANES
@@ -28,6 +31,7 @@ from ..hw.hopfield.engine import Hopfield
 from .charts import line_chart
 from .diagnosis import diagnose
 from .directory import Directory, Report
+from .learning import compare_learning
 from .machines import fewest_bits, machine_error
 from .memories import MemoryStudy
 from .pages import Section, accuracy_facts, write_page, write_table
@@ -54,6 +58,8 @@ def compare(
     board: str | None = None,
     output: str = "values",
     fault_rates: Sequence[float] = FAULT_RATES,
+    learn: str | None = None,
+    epochs: int = 8,
     seed: int = 0,
 ) -> Report:
     """Writes `report.json`, `sweep.csv` and `report.html` into `out`, and returns the report."""
@@ -65,6 +71,12 @@ def compare(
         raise InputError("fault rates must be above 0 and at most 1")
     check_tolerance(tolerance)
     directory, loaded, chosen = Directory(out), load_model(model), find_board(board or _ESTIMATE_BOARD)
+    if learn:
+        if not isinstance(loaded, Network) or epochs < 1:
+            raise InputError("learning curves need a network with a target, and --epochs of at least 1")
+        widths = [width for width in widths if FEWEST_BITS <= width <= WORD.bits]
+        study = Study(loaded, data, target, inputs, "values", seed)
+        return compare_learning(study, directory, learn, widths[:: 1 + len(widths) // 7], epochs, seed)
     if isinstance(loaded, BoltzmannMachine):
         report, damages = _of_machine(loaded, widths, tolerance)
     elif isinstance(loaded, Memory):

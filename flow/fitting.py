@@ -15,7 +15,7 @@ from ..golden.grid import Grid
 from ..golden.network import Network
 from ..golden.training import ensemble as ensembles
 from ..golden.training.elman import elman
-from ..golden.training.features import Features, outlying
+from ..golden.training.features import Features, is_image, outlying
 from ..golden.training.kernels import grnn, pnn, rbf
 from ..golden.training.linear import adaline, perceptron
 from ..golden.training.maps import art1, competitive, som
@@ -106,9 +106,7 @@ def _features(kind: str, samples: Samples, rows: np.ndarray, how: Preparation) -
         if not np.isin(samples.rows, (0, 1)).all() or how.pca or max(lags):
             raise InputError("art1 takes rows of 0 and 1 as they are, with no --pca or --lags")
         return Features(np.zeros(rows.shape[1]), np.eye(rows.shape[1]), (0,))
-    # Many columns with one range are an image, whose quiet pixels must not be blown up.
-    alike = rows.shape[1] >= 16 and np.ptp(rows.min(axis=0)) == 0 and np.median(rows.max(axis=0)) == rows.max()
-    return Features.learn(rows, lags, how.pca, bool(alike))
+    return Features.learn(rows, lags, how.pca, is_image(rows))
 
 
 def fit_network(kind: str, samples: Samples, how: Preparation, seed: int, settings: dict[str, Any]) -> Fitted:

@@ -17,6 +17,7 @@ from ..golden.design import Design
 from ..golden.errors import InputError
 from ..golden.evaluate import count_saturations
 from ..golden.hopfield.boltzmann import SWEEPS, BoltzmannMachine
+from ..golden.learning.design import LearningDesign
 from ..golden.network import Network
 from ..golden.problems.problem import Problem
 from .backends import Backend, open_backend
@@ -86,12 +87,13 @@ def _in_fixed_point(build: Build, backend: Backend, result: RunResult) -> Backen
             return design.output.decode(
                 backend(np.column_stack([rows.astype(np.int64) % 2**32, np.full(len(rows), SWEEPS)]))
             )
-        codes = design.input.encode(rows)
-        clipped = np.count_nonzero(codes != design.input.nearest(rows), axis=0)
+        coding = design.features if isinstance(design, LearningDesign) else design.input
+        codes = coding.encode(rows)
+        clipped = np.count_nonzero(codes != coding.nearest(rows), axis=0)
         result.saturated_inputs += Counter(dict(zip(build.columns.titles, clipped.tolist(), strict=True)))
         if isinstance(design, Design):
             result.saturated_layers += Counter(count_saturations(design, codes))
-        return design.output.decode(backend(codes))
+        return design.output.decode(backend(design.packets(codes) if isinstance(design, LearningDesign) else codes))
 
     return predict
 

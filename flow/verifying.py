@@ -14,6 +14,7 @@ from ..golden import archive
 from ..golden.build import Build
 from ..golden.data.sheet import open_sheet
 from ..golden.errors import CheckFailed, InputError
+from ..golden.learning.design import LearningDesign
 from ..sim.job import JOB_VARIABLE, Job
 from ..sim.runner import check_simulator, run_cocotb
 from .directory import Directory, Report
@@ -44,7 +45,7 @@ def verify(
     clocks = build.sample_clocks
     adders = folder.report.get("unrolled", {}).get("adders", 0)
     allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + adders // 2 + 16)), 2, 64) * effort) + 1
-    kind = "hopfield" if build.timing else "network"
+    kind = "hopfield" if build.timing else "learning" if build.step_interval else "network"
     real = build.samples if data is None else _read_codes(build, data)
     if not len(real) or (rows is not None and rows < 1):
         raise InputError("there are no rows to verify with; give at least one complete row")
@@ -98,9 +99,11 @@ def verify(
 
 
 def _read_codes(build: Build, data: Any) -> np.ndarray:
-    sheet, coding = open_sheet(data), build.design.input
+    sheet, design = open_sheet(data), build.design
+    coding = design.features if isinstance(design, LearningDesign) else design.input
     blocks = [rows[~np.isnan(rows).any(axis=1)] for rows, _ in sheet.blocks(build.columns.locate(sheet))]
-    return np.vstack([np.empty((0, coding.count), np.int64), *map(coding.encode, blocks)])
+    codes = np.vstack([np.empty((0, coding.count), np.int64), *map(coding.encode, blocks)])
+    return design.packets(codes) if isinstance(design, LearningDesign) else codes
 
 
 def _read_outcomes(junit: Path) -> tuple[list[Report], list[str]]:

@@ -22,7 +22,7 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
         "verilog": [f"{build.top}.v"],
         "board": build.board,
         "family": build.board and find_board(build.board).family.name,
-        "input": build.input.describe(build.design.input) | {"names": build.columns.titles},
+        "input": build.input.describe(build.design.input) | {"names": build.input_names},
         "output": build.output.describe(build.design.output) | {"names": build.output_names},
         "cycles": {"latency": build.latency, "interval": build.interval, "fixed": build.timing is None},
         **({"weights": WEIGHTS} if weights else {}),
@@ -56,7 +56,13 @@ def _write_page(folder: Path, report: Report) -> None:
         "cycles of latency": cycles["latency"],
         "cycles per sample": cycles["interval"],
     }
-    sections = [Section("Formats", "The widths that were chosen.", rows=report.get("layers") or [report["engine"]])]
+    sections = [
+        Section(
+            "Formats",
+            "The widths that were chosen.",
+            rows=report.get("layers") or [report.get("learning") or report["engine"]],
+        )
+    ]
     if needs:
         sections.append(
             Section(

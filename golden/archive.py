@@ -20,6 +20,7 @@ from .grid import Grid
 from .hopfield.boltzmann import BoltzmannMachine
 from .hopfield.design import HopfieldDesign, Mode, Timing
 from .hopfield.memory import Memory
+from .learning.design import Curve, LearningDesign, Rule
 from .network import Dense, Network
 from .ports import Port
 from .problems.problem import Problem
@@ -28,6 +29,7 @@ FORMAT_VERSION = 1
 _DESCRIPTION = "neuroloom"
 # A file can name only these, so opening one never runs code of its choosing.
 _TYPES = (
+    *(LearningDesign, Curve, Rule),
     BoltzmannMachine,
     Grid,
     HopfieldDesign,

@@ -10,6 +10,8 @@ from .evaluate import evaluate
 from .hopfield.boltzmann import BoltzmannMachine
 from .hopfield.design import HopfieldDesign, Timing
 from .hopfield.memory import Memory
+from .learning.design import FIELDS, LearningDesign
+from .learning.model import Learner
 from .network import Network
 from .ports import Port
 from .problems.problem import Problem
@@ -20,7 +22,7 @@ class Build:
     top: str
     board: str | None
     model: Network | Memory | BoltzmannMachine | Problem
-    design: Design | HopfieldDesign
+    design: Design | HopfieldDesign | LearningDesign
     input: Port
     output: Port
     latency: int
@@ -34,20 +36,31 @@ class Build:
     """For each value of the core's `probe_index`: the layer, first neuron and number of sums shown."""
     timing: Timing | None = None
     """Set if a sample's clocks depend on its values; `latency` is then that of a typical one."""
+    step_interval: int = 0
+    """For a learning core, the clocks of a sample that is learnt from."""
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """Of every value in a packet."""
+        if not isinstance(self.design, LearningDesign):
+            return self.columns.titles
+        header = (*FIELDS, *(f"target {name}" for name in self.output_names[: self.design.targets]))
+        return (*header, *[""] * (self.design.header - len(header)), *self.columns.titles)
 
     @property
     def multipliers(self) -> int:
-        return self.lanes if self.probe.size else 0
+        return self.lanes if self.probe.size or self.step_interval else 0
 
     @property
     def has_memory(self) -> bool:
-        return isinstance(self.design, Design) and self.design.has_memory
+        design = self.design.front if isinstance(self.design, LearningDesign) else self.design
+        return isinstance(design, Design) and design.has_memory
 
     @property
     def longest(self) -> int:
         """More clocks than any sample can take; for a stochastic core, at the hold that it was built with."""
         if self.timing is None or not isinstance(self.design, HopfieldDesign):
-            return self.latency + self.interval
+            return self.latency + max(self.interval, self.step_interval)
         design = self.design
         if design.stochastic:
             return self.latency * (1 if design.mode == "anneal" else design.size + 1) + 1
@@ -58,13 +71,15 @@ class Build:
     def sample_clocks(self) -> int:
         """The clocks that one of `samples` adds to a stream."""
         if self.timing is None or not isinstance(self.design, HopfieldDesign):
-            return self.interval
+            return max(self.interval, self.step_interval)
         from .hopfield.dynamics import run
 
         return int(run(self.design, self.samples[:16]).cycles(self.timing).mean())
 
     def evaluate(self, codes: np.ndarray) -> np.ndarray:
-        """The golden model's output codes."""
+        """The golden model's output codes, from power-up."""
+        if isinstance(self.design, LearningDesign):
+            return Learner(self.design)(codes)
         if isinstance(self.design, Design):
             return evaluate(self.design, codes)
         from .hopfield.dynamics import run

@@ -41,6 +41,11 @@ _CURVES: dict[str, Callable[..., np.ndarray]] = {
     "gelu": _gelu,
     "gelu_tanh": lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
 }
+SLOPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # from the output
+    "tanh": lambda y: 1 - y * y,
+    "sigmoid": lambda y: y * (1 - y),
+    "relu": lambda y: y > 0,
+}
 KINDS = (*_LEVELS, *_CLAMPS, *_CURVES)
 
 

@@ -4,6 +4,7 @@ from .activation import Activation
 from .array.mac_array import MacArray
 from .core import StreamCore
 from .hopfield.engine import Hopfield
+from .learning.core import LearningCore
 from .neuron import Neuron
 from .pipeline import Stallable
 from .reductions import Argmax, SoftmaxUnit
@@ -16,6 +17,7 @@ __all__ = [
     "Activation",
     "Argmax",
     "Hopfield",
+    "LearningCore",
     "MacArray",
     "Neuron",
     "SoftmaxUnit",

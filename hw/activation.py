@@ -115,12 +115,12 @@ class TransferLogic:
         return value.shift_right(table.guard_bits)
 
 
-def finish_sum(m: Module, total: Value, bias: int, shift: int, logic: TransferLogic) -> Value:
+def finish_sum(m: Module, total: Value, bias: int, shift: int, logic: TransferLogic, name: str = "table") -> Value:
     """Adds a constant bias, then applies a constant shift and `logic`, in `logic.latency + 1` clocks."""
     rounding = logic.transfer.rounding
     biased = register(m, total + (bias + rounding_offset(shift, rounding)), "biased")
     to_even = Const(1) if rounding is Rounding.HALF_EVEN and shift > 0 else None
-    return logic.build(m, Shifter(shift, shift).build(m, biased, Const(0, 0), to_even), "table")
+    return logic.build(m, Shifter(shift, shift).build(m, biased, Const(0, 0), to_even), name)
 
 
 class Activation(wiring.Component):

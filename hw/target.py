@@ -123,9 +123,9 @@ class Target:
         m.submodules[name] = memory = Memory(shape=width, depth=depth, init=init, attrs=attrs)
         return memory
 
-    def ram(self, m: Module, name: str, width: int, depth: int) -> Memory:
+    def ram(self, m: Module, name: str, width: int, depth: int, init: Sequence[int] = ()) -> Memory:
         """A RAM that is never read at the address being written."""
-        return self._memory(m, name, width, depth, [], writable=True)
+        return self._memory(m, name, width, depth, init, writable=True)
 
     def read(self, m: Module, memory: Memory, address: Value, enable: Any = 1) -> Any:
         """A RAM's word at `address`, `read_latency` clocks later."""
@@ -165,11 +165,20 @@ class Target:
         return entry
 
     def bare_rom(
-        self, m: Module, name: str, layout: Any, words: Sequence[int], address: Value, enable: Any, writes: Any = None
+        self,
+        m: Module,
+        name: str,
+        layout: Any,
+        words: Sequence[int],
+        address: Value,
+        enable: Any,
+        writes: Any = None,
+        role: str = "loaded",
     ) -> Any:
         """The same, always one clock later. `writes` (`en`, `addr`, `data`) makes it a RAM that starts as `words`.
 
-        A ROM stores each distinct column of bits once, and constant ones not at all.
+        A ROM stores each distinct column of bits once, and constant ones not at all. The first contents of a
+        RAM whose `role` is "loaded" are no part of the core's identity.
         """
         width, depth, entry = Shape.cast(layout).width, len(words), Signal(layout, name=f"{name}_entry")
         bits = _to_bits(words, width)
@@ -184,7 +193,7 @@ class Target:
                 kept = np.resize(kept, len(kept) + -len(kept) % (16 // math.gcd(sections, 16))).tolist()
             memory = self._memory(
                 m,
-                f"{name}_{'rom' if writes is None else 'loaded'}",
+                f"{name}_{'rom' if writes is None else role}",
                 len(kept),
                 depth,
                 from_bits(bits[:, kept]),

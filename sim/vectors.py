@@ -5,17 +5,21 @@ import numpy as np
 from ..golden.delays import taps
 from ..golden.design import Design
 from ..golden.hopfield.design import HopfieldDesign
+from ..golden.learning.design import FIELDS, ONE, VALUE, Command, LearningDesign
 
+AnyDesign = Design | HopfieldDesign | LearningDesign
 _LONGEST_HOLD = 3  # keeps a stochastic run short enough for an event-driven simulator
 
 
-def takes_seeds(design: Design | HopfieldDesign) -> bool:
+def takes_seeds(design: AnyDesign) -> bool:
     return isinstance(design, HopfieldDesign) and design.stochastic
 
 
-def corner_cases(design: Design | HopfieldDesign, rng: np.random.Generator) -> np.ndarray:
+def corner_cases(design: AnyDesign, rng: np.random.Generator) -> np.ndarray:
     if isinstance(design, Design):
         return _extreme_sums(design, rng)
+    if isinstance(design, LearningDesign):
+        return design.packets(np.outer([VALUE.low, VALUE.high], np.ones(design.features.count, np.int64)))
     if design.stochastic:
         return np.array([[0, 0], [2**32 - 1, 1]])
     # The states that drive each field to its limits.
@@ -46,11 +50,24 @@ def _extreme_sums(design: Design, rng: np.random.Generator) -> np.ndarray:
     return np.vstack([*widest[:2], *flat, *widest[2:], rng.permutation(np.vstack(others))])
 
 
-def random_codes(design: Design | HopfieldDesign, count: int, rng: np.random.Generator) -> np.ndarray:
+def random_codes(design: AnyDesign, count: int, rng: np.random.Generator) -> np.ndarray:
     if takes_seeds(design):
         return rng.integers([0, 1], [2**32, _LONGEST_HOLD + 1], (count, 2))
     fmt = design.input.format
     return rng.integers(fmt.low, fmt.high, (count, design.input.count), endpoint=True)
+
+
+def lessons(design: LearningDesign, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Packets of real inputs, mostly to learn from at any rate; some are only inferred, and some are noise."""
+    commands = rng.choice(list(Command), count, p=[0.2, 0.7, 0.1])
+    indices = np.where(commands == Command.READ, len(design.image()), design.neurons)
+    extras = rng.integers(-ONE, ONE, count) if design.rule == "reward" else rng.integers(0, 3, count)
+    fields = {"rate": rng.integers(0, 12, count), "index": rng.integers(-1, indices + 1), "extra": extras}
+    targets = rng.integers(-2 * ONE, 2 * ONE, (count, design.targets))
+    packets = design.packets(rng.choice(rows, count)[:, design.header :], targets, command=commands, **fields)
+    wild, fmt = rng.random(count) < 0.1, design.input.format
+    packets[wild, len(FIELDS) - 1 :] = rng.integers(fmt.low, fmt.high, packets[wild, len(FIELDS) - 1 :].shape)
+    return packets
 
 
 def blends(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -59,7 +76,9 @@ def blends(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
     return np.rint(first + rng.random((count, 1)) * (second - first)).astype(np.int64)
 
 
-def mixed(design: Design | HopfieldDesign, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def mixed(design: AnyDesign, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Real rows, blends of them and random codes."""
+    if isinstance(design, LearningDesign):
+        return lessons(design, rows, count, rng)
     pool = [rng.choice(rows, count), blends(rows, count, rng), random_codes(design, count, rng)]
     return rng.choice(np.vstack(pool), count, replace=False)

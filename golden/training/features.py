@@ -52,6 +52,11 @@ class Features:
         )
 
 
+def is_image(rows: np.ndarray) -> bool:
+    """Many columns with one range are an image, whose quiet pixels must not be blown up."""
+    return bool(rows.shape[1] >= 16 and np.ptp(rows.min(axis=0)) == 0 and np.median(rows.max(axis=0)) == rows.max())
+
+
 def outlying(values: np.ndarray, limit: float) -> np.ndarray:
     """The rows with a value more than `limit` robust deviations from its column's median."""
     if limit <= 0:

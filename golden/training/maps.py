@@ -53,7 +53,7 @@ def som(task: Task, grid: Sequence[int] = (8, 8), epochs: int = 30) -> Fit:
     fit.picture = ((cdist(prototypes, prototypes) * neighbours).sum(axis=1) / neighbours.sum(axis=1)).reshape(
         tuple(grid)
     )
-    fit.layers = _nearest("map", prototypes)
+    fit.layers = _nearest(f"som{grid[0]}x{grid[1]}", prototypes)
     return fit
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import linalg
 
 from ..errors import InputError
-from ..functions import Function, softmax
+from ..functions import SLOPES, Function, softmax
 from ..network import Dense
 from .task import Fit, Task, at_least
 
-_SLOPES = {"tanh": lambda y: 1 - y * y, "sigmoid": lambda y: y * (1 - y), "relu": lambda y: y > 0}
 _MOST_LM_WEIGHTS = 1500
 _MOST_LM_ROWS = 20_000
 _PATIENCE = {"lm": 8, "bp": 25}
@@ -22,9 +21,9 @@ class Perceptrons:
     """The weights of a layered network as one vector. Each matrix has the bias in its last column."""
 
     def __init__(self, sizes: Sequence[int], activation: str, classifies: bool, blocks: int = 1) -> None:
-        if activation not in _SLOPES:
-            raise InputError(f"unknown activation {activation!r}; choose from {', '.join(_SLOPES)}")
-        self._function, self._slope, self._classifies = Function(activation), _SLOPES[activation], classifies
+        if activation not in SLOPES:
+            raise InputError(f"unknown activation {activation!r}; choose from {', '.join(SLOPES)}")
+        self._function, self._slope, self._classifies = Function(activation), SLOPES[activation], classifies
         self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
         masks = [np.ones(shape, bool) for shape in self._shapes]
         for mask in masks[:-1]:  # each block of neurons sees its own share of what comes before

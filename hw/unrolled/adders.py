@@ -90,7 +90,7 @@ class Adders:
                 if len(pair) == 1:
                     waiting += pair
                     continue
-                waiting.append(self.add(*pair, positive and not spare_positives))
+                waiting.append(self.add(pair[0], pair[1], positive and not spare_positives))
                 spare_positives -= sum(addend.sign > 0 for addend in pair) - (waiting[-1].sign > 0)
         return waiting[0]
 

@@ -125,7 +125,7 @@ def _dearest(
     weights: list[np.ndarray], formats: list[list[Format]], most_bits: int, count: int
 ) -> list[tuple[int, int, int]]:
     """(layer, neuron, operand) of the products that would cost the most adders."""
-    costs = {}
+    costs: dict[tuple[int, int, int], tuple[int, tuple[int, int, int]]] = {}
     for index, matrix in enumerate(weights if count else ()):
         for (neuron, column), weight in np.ndenumerate(matrix):
             digits, bits = len(signed_digits(int(weight))), formats[index][column].signed_bits

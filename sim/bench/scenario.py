@@ -11,11 +11,14 @@ import cocotb
 import numpy as np
 
 from ...golden import archive
+from ...golden.learning.design import LearningDesign
+from ...golden.learning.model import Learner
 from .. import vectors
 from ..driver import CoreDriver, Mismatch
 from ..job import JOB_VARIABLE, Job
 
 LONG_STALL = 1000
+_LEARNERS: list[Learner] = []  # one for the whole simulation, since no reset undoes learning
 
 
 class Bench:
@@ -26,6 +29,9 @@ class Bench:
         self.rng = np.random.default_rng([job.seed, *name.encode()])
         patience = 10 * job.clocks + job.build.longest + 2 * LONG_STALL
         self.core = CoreDriver(dut, (self.build.input, self.build.output), patience)
+        if isinstance(design := self.build.design, LearningDesign) and not _LEARNERS:
+            _LEARNERS.append(Learner(design))
+        self._learner = _LEARNERS[0] if _LEARNERS else None
         self.samples = 0
         self.faults: list[str] = []
 
@@ -38,12 +44,15 @@ class Bench:
 
     async def reset(self, clocks: int = 1) -> None:
         self._history = self.job.rows[:0]
+        if self._learner:
+            self._learner.reset()
         await self.core.reset(clocks)
 
     async def expect(self, codes: np.ndarray) -> list[int]:
         stream = self.since_reset(codes)
         self._history = stream[: len(stream) * self.build.has_memory]
-        clocks = await self.core.expect(self.build.evaluate(stream)[-len(codes) :], self.samples)
+        golden = self._learner(codes) if self._learner else self.build.evaluate(stream)[-len(codes) :]
+        clocks = await self.core.expect(golden, self.samples)
         self.samples += len(codes)
         return clocks
 

@@ -28,7 +28,9 @@ async def long_stall(bench: Bench) -> None:
 async def resets(bench: Bench) -> None:
     in_mid_packet = 1 + (bench.build.input.beats + 1) // 2
     for clocks in (in_mid_packet, *bench.rng.integers(1, bench.job.clocks + 2, bench.job.allowance // 8 + 1)):
-        bench.core.send(bench.pick(3))
+        # A learning step that is cut short leaves weights that nothing can predict.
+        await bench.core.idle(bench.build.step_interval + 1)
+        bench.core.send(bench.job.rows[[0, 0, 0]] if bench.build.step_interval else bench.pick(3))
         await bench.core.idle(int(clocks))
         await bench.reset()
         await bench.check(bench.pick(1))

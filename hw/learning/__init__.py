@@ -1,0 +1,1 @@
+"""A core that trains its own weights."""
