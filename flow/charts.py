@@ -19,7 +19,7 @@ def _svg(figure: Any) -> str:
 def new_axes(x_label: str, y_label: str) -> Any:
     from matplotlib.figure import Figure
 
-    axes = Figure(figsize=(5.2, 3.4)).add_axes((0.14, 0.15, 0.83, 0.81))
+    axes = Figure(figsize=(5.2, 3.4)).add_axes((0.19, 0.15, 0.78, 0.81))
     axes.set_xlabel(x_label, parse_math=False)
     axes.set_ylabel(y_label, parse_math=False)
     axes.grid(alpha=0.3)

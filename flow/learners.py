@@ -25,7 +25,7 @@ from .study import Study
 from .writing import write_core
 
 _MOMENTA = {0.0: 0, 0.5: 1, 0.75: 2, 0.875: 3, 0.9375: 4}
-_LANE_LUTS = 260
+_LANE_CELLS, _OTHER_CELLS = 420, 1000
 _MOST_LANES = 256
 _MEASURED_ROWS, _SAMPLES_KEPT = 2000, 64
 
@@ -58,7 +58,11 @@ def prepare_study(study: Study, lesson: Lesson, seed: int) -> Prepared:
 def _fit(design: LearningDesign, board: Board | None, lanes: int | None) -> tuple[LearningDesign, int]:
     """The design on the fewest lanes that are within a few percent of the quickest, and the front's lanes."""
     target = board.family.target if board else PORTABLE
-    most = min(board.budget.dsp, (int(ROUTABLE * board.budget.lut4) - LINK_CELLS) // _LANE_LUTS) if board else 0
+    most = (
+        min(board.budget.dsp, (int(ROUTABLE * board.budget.lut4) - LINK_CELLS - _OTHER_CELLS) // _LANE_CELLS)
+        if board
+        else 0
+    )
     most = max(most, 2) if board else max(DEFAULT_LANES, lanes or 0)
     front = (min(most // 2, DEFAULT_LANES) if board else DEFAULT_LANES // 2) if design.front else 0
     most = min(most - front * bool(board), _MOST_LANES)

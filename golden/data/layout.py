@@ -69,7 +69,8 @@ def _is_data(row: list[str], kinds: tuple[str, ...]) -> bool:
     cells = [cell for cell, kind in zip(row, kinds, strict=False) if kind == "number"]
     numbers = sum(map(_is_number, cells))
     words = sum(cell not in MISSING for cell in cells) - numbers
-    return not is_blank(row) and (numbers > words or (not words and any(cells)))
+    gaps = not words and any(cell not in ("", "-") for cell in cells)  # dashes alone are a row of units
+    return not is_blank(row) and (numbers > words or gaps)
 
 
 def _counts_columns(rows: list[list[str]]) -> bool:

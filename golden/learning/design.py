@@ -96,7 +96,8 @@ class LearningDesign:
 
     @property
     def per_beat(self) -> int:
-        return 1 if self.front else max(n for n in range(1, _WIDEST_BEAT + 1) if self.lanes % n == 0)
+        widest = 1 if self.front else min(max(self.lanes // 3, 1), _WIDEST_BEAT)
+        return max(count for count in range(1, widest + 1) if self.lanes % count == 0)
 
     @property
     def header(self) -> int:

@@ -36,7 +36,7 @@ class Widths:
         for head in network.heads:
             layer = network.layers[head - 1]
             tabled = layer.reduction == "softmax" or not layer.function.limits
-            values[head] = max(bits, 8) if tabled else max(bits + 4, 8)
+            values[head] = max(bits + 1, 8) if tabled else max(bits + 4, 8)
         return cls(tuple(values), (weight_bits,) * len(network.layers))
 
     def before(self, value: int) -> "Widths":
