@@ -14,6 +14,7 @@ from .weigher import CARRY_BITS
 
 _ELASTICITY = 0.4  # twice the error saves about 2**0.4 times the logic
 _STEPS = 5
+_SPARE_WEIGHT_BITS = 2
 _MARGIN = 1.1  # less than for widths: this search tunes one number, so it has less luck to keep
 
 
@@ -49,7 +50,7 @@ def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain:
         return widths
 
     values = tuple(min(bits + 1, MAX_BITS) for bits in plain.widths.values)
-    weights = tuple(min(bits + 2, MAX_BITS) for bits in plain.widths.weights)
+    weights = tuple(min(bits + _SPARE_WEIGHT_BITS, MAX_BITS) for bits in plain.widths.weights)
     widths = tuned(Widths(values, weights, tolerance**2 / adder_bits(plain.design) / 2), 2)
     for value in range(len(values)):
         for change in (-1, 1) if value not in network.heads else ():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from amaranth import Cat, Const, Shape, Value
+from amaranth import Cat, Const, Mux, Shape, Value
 
 from ...golden.formats import Format
 from ..pipeline import opaque
@@ -26,14 +26,23 @@ class Addend:
         return replace(self, shift=self.shift + shift, sign=self.sign * sign)
 
 
-def _chain(low: Value, high: Value, gap: int, subtract: bool, swapped: bool) -> Value:
-    """`low` plus or minus `high << gap`. The bits below the gap need no logic, unless `low` is subtracted."""
+def _carry_chain(a: Value, b: Value, subtract: bool, bits: int) -> Value:
+    """The low `bits` of `a` plus or minus `b`. Chains come in pairs of bits, so an odd last bit is one LUT."""
+    total = a - b if subtract else a + b
+    if bits % 2 == 0 or bits < 3:
+        return (total | Const(0, bits))[:bits]
+    (a_under, a_top), (b_under, b_top) = ((value | Const(0, bits))[bits - 2 : bits] for value in (a, b))
+    total = (total | Const(0, bits))[: bits - 1]
+    carry = Mux(a_under ^ b_under ^ subtract, total[-1] ^ (not subtract), b_under)
+    return Cat(total, a_top ^ b_top ^ carry[0])
+
+
+def _shifted_sum(low: Value, high: Value, gap: int, subtract: bool, swapped: bool, bits: int) -> Value:
+    """`low` plus or minus `high << gap`, whose bits below the gap need no logic; if `swapped`, `high` minus `low`."""
     if swapped:
-        return high.shift_left(gap) - low
+        return _carry_chain(high.shift_left(gap), low, True, bits)
     low = low if len(low) > gap else (low | Const(0, Shape(gap + 1, low.shape().signed)))
-    upper = low.shift_right(gap)
-    upper = upper - high if subtract else upper + high
-    return Cat(low[:gap], upper).as_signed() if upper.shape().signed else Cat(low[:gap], upper)
+    return Cat(low[:gap], _carry_chain(low.shift_right(gap), high, subtract, bits))
 
 
 class Adders:
@@ -65,7 +74,7 @@ class Adders:
         total = self.addend(low.timed, sign * (low.sign * low.factors + high.sign * (high.factors << gap)))
         fmt = Format.holding(total.low, total.high)
         bits = max(fmt.bits - gap * (not swapped), 0)
-        self.chain_bits, self.count = self.chain_bits + bits + bits % 2, self.count + 1
+        self.chain_bits, self.count = self.chain_bits + bits, self.count + 1
         stage, _ = self._timeline.place((low.timed, high.timed), adder_delay(bits))
 
         def chain(*values: Value) -> Value:
@@ -73,7 +82,7 @@ class Adders:
             first, second = (
                 opaque(v) if a.timed.stage == stage else v for v, a in zip(values, (low, high), strict=True)
             )
-            return _chain(first, second, gap, subtract, swapped)
+            return _shifted_sum(first, second, gap, subtract, swapped, bits)
 
         timed = self._timeline.logic(chain, (low.timed, high.timed), adder_delay(bits), Shape(fmt.bits, fmt.signed))
         return replace(total, timed=timed, shift=low.shift, sign=sign)
