@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib import metadata
@@ -126,5 +127,12 @@ def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool
         *("--json", f"{STEM}.json", "--freq", f"{clock:g}", "--seed", str(seed), "--timing-allow-fail"),
         *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
     ]
-    run_tool(family.place_and_route, arguments, folder, native)
+    try:
+        run_tool(family.place_and_route, arguments, folder, native)
+    except CheckFailed as error:
+        if not re.search("Failed to expand region|Unable to (place|find (a )?(legal )?placement)", str(error)):
+            raise
+        raise CheckFailed(
+            f"the design does not fit {netlist.board.name}; use fewer --lanes or --bits ({error})"
+        ) from None
     return float(min(c["achieved"] for c in json.loads((folder / "timing.json").read_text())["fmax"].values()))

@@ -69,7 +69,7 @@ class Quantiser:
     ) -> None:
         """A `reloadable` design keeps what the hardware fixes independent of the weights."""
         self._reloadable = reloadable
-        self.network, self.rows, self._rounding = network, rows, rounding
+        self.network, self.rows, self.rounding = network, rows, rounding
         values, sums = network.trace(rows)
         # A value that is fed back is read before it is fitted, so its coding is fixed first, with 0 as code 0.
         self._fed_back = {value: values[value] for value in fed_back(network.layers)}
@@ -149,7 +149,7 @@ class Quantiser:
         )
         design = Design(codings[0], tuple(fitted.layer for fitted in layers[1:]), network.heads, output, loadable)
         quantised = Quantised(design, widths, layers[1:])
-        return quantised if self._rounding is Rounding.HALF_UP else quantised.with_rounding(self._rounding)
+        return quantised if self.rounding is Rounding.HALF_UP else quantised.with_rounding(self.rounding)
 
 
 def _influences(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:

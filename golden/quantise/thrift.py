@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..design import Design
 from .judge import MARGIN, Judge
@@ -14,7 +15,8 @@ from .weigher import CARRY_BITS
 
 _ELASTICITY = 0.4  # twice the error saves about 2**0.4 times the logic
 _STEPS = 5
-_SPARE_WEIGHT_BITS = 2
+_SPARE_WEIGHT_BITS = 4
+_ENOUGH_ROWS, _NEIGHBOURS = 2000, 12
 _MARGIN = 1.1  # less than for widths: this search tunes one number, so it has less luck to keep
 
 
@@ -27,9 +29,24 @@ def adder_bits(design: Design) -> float:
     return total
 
 
+def _with_offspring(rows: np.ndarray) -> np.ndarray:
+    """More rows, each input of which comes from a row or from one of its neighbours.
+
+    Weights would overfit a few rows, and the float network knows the right answer for any.
+    """
+    rng, count = np.random.default_rng(0), _ENOUGH_ROWS - len(rows)
+    scaled = rows / np.maximum(np.ptp(rows, axis=0), 1e-300)
+    nearest = cdist(scaled, scaled).argsort(axis=1, kind="stable")[:, :_NEIGHBOURS]
+    parents = np.arange(count) % len(rows)
+    partners = nearest[parents, rng.integers(0, nearest.shape[1], count)]
+    return np.vstack([rows, np.where(rng.random((count, rows.shape[1])) < 0.5, rows[parents], rows[partners])])
+
+
 def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain: Quantised) -> Quantised:
     """Starts from `plain`, which meets the tolerance, and raises the price of a digit for as long as that holds."""
     network, tried = quantiser.network, [plain]
+    if len(quantiser.rows) < _ENOUGH_ROWS and not network.has_memory:
+        quantiser = Quantiser(network, _with_offspring(quantiser.rows), quantiser.rounding)
 
     @cache
     def measure(widths: Widths) -> tuple[float, float]:
