@@ -89,6 +89,7 @@ def build(
     stem = Path(model).stem if isinstance(model, str | Path) else ""
     top = module_name(stem) if name is None else check_module_name(name)
     directory, chosen = Directory(out), find_board(board) if board else None
+    directory.spare(model, data)
     if bits is None:
         tolerance = check_tolerance(DEFAULT_TOLERANCE if tolerance is None else tolerance)
     else:

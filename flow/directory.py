@@ -92,6 +92,13 @@ class Directory:
         """What the core's weight port takes; nothing if it has none."""
         return self.file(WEIGHTS).read_bytes() if "weights" in self.report else b""
 
+    def spare(self, *inputs: Any) -> None:
+        """Refuses to go on if a fresh run would remove a file that it reads."""
+        ours = {(self.path / name).resolve() for name in self.entry("files", [])}
+        for path in inputs:
+            if isinstance(path, str | Path) and Path(path).resolve() in ours:
+                raise InputError(f"writing into {self.path} would remove {path}; choose another -o")
+
     def identity(self) -> bytes | None:
         """Of the core here, if there is one."""
         path = self.path / self.entry("verilog", [""])[0]

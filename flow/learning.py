@@ -70,16 +70,18 @@ def learn(
         raise InputError(f"{directory} cannot learn; build it with --learn RULE")
     if epochs < 1:
         raise InputError(f"--epochs must be at least 1, not {epochs}")
+    destination.spare(data)
     samples = read_samples(data, target, build.columns.locate(open_sheet(data)), design.features.count)
     for note in samples.notes:
         log.warning("Note: %s.", note)
     course = _course(design, build.model, samples, rate, critic)
     course, scores = replace(course, in_order=course.in_order or in_order), []
+    answers = np.full((samples.numbers[-1] + 1, design.output.count), np.nan)
     with open_backend(folder, on, port) as core:
         for score, outputs in course.teach(core, epochs, seed):
             scores.append(score)
             log.debug("Epoch %d: %s %.4g", len(scores), course.metric, score)
-            last = design.output.decode(outputs)
+            answers[samples.numbers] = design.output.decode(outputs)
         weights = design.weights_in(core(design.read_packets()))
     fmt = design.weight_format
     if (stuck := sum(np.count_nonzero((w == fmt.low) | (w == fmt.high)) for w in weights)) > design.image().size // 4:
@@ -93,7 +95,7 @@ def learn(
     write_learner(destination, replace(build, design=design, model=model), board, front_lanes, details)
     with destination.writing({}, fresh=False) as staging:
         archive.save(staging / MODEL, model)
-        np.savetxt(staging / "answers.csv", last, "%.9g", ",")
+        np.savetxt(staging / "answers.csv", answers, "%.9g", ",")
     return destination.report
 
 

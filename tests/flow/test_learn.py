@@ -30,6 +30,8 @@ def test_xor_is_learnt_in_rtl_and_builds_into_a_plain_core(tmp_path):
     for on in ("rtl", "golden"):
         neuroloom.learn(tmp_path / "a", rows, tmp_path / on, target=labels, epochs=300, on=on)
     assert np.array_equal(weights_of(tmp_path / "rtl"), weights_of(tmp_path / "golden"))
+    with pytest.raises(InputError, match="would remove"):
+        neuroloom.build(tmp_path / "rtl/model.npz", rows, tmp_path / "rtl")
     neuroloom.build(tmp_path / "rtl/model.npz", rows, tmp_path / "plain", output="class")
     assert neuroloom.run(tmp_path / "plain", rows).outputs[:, 0].tolist() == labels.tolist()
     assert neuroloom.run(tmp_path / "rtl", rows, on="rtl").outputs.argmax(axis=1).tolist() == labels.tolist()
