@@ -27,5 +27,5 @@ def measure(folder, name, board, lanes=None):
 
 def main(folder):
     runs = [(name, "icebreaker", 16) for name in ("digits", "gesture", "jet")] + [("sigmoid", "icebreaker")]
-    runs += [("digits", board) for board in ("tangnano9k", "tangnano20k", "ulx3s")] + [("gesture", "ulx3s")]
+    runs += [("digits", board) for board in ("tangnano9k", "tangnano20k", "ulx3s")]
     table("MAC array", (measure(folder, *run) for run in runs))
