@@ -18,6 +18,7 @@ from .weigher import Operands, Weigher
 
 _WHOLE_CURVE = 32.0
 _SPARE_SCORE_BITS = 10
+_GRID_WEIGHT_BITS = 14
 _WIDEST_SOFTMAX = 18  # past this, the table of the exponential outgrows any FPGA
 
 
@@ -56,6 +57,8 @@ class LayerQuantiser:
     def fit(self, operands: Operands, weight_bits: int, bits: int, grid: Grid | None = None) -> Fitted:
         """`grid` fixes the output's coding, as the layer's own grid does."""
         grid = grid or self._dense.grid
+        if self._dense.grid and not self._dense.function.limits:  # or another tool's codes would flip
+            weight_bits = max(weight_bits, _GRID_WEIGHT_BITS)
         function, fmt = self._dense.function, WeightSet(weight_bits)
         ideal = self._dense.weights * operands.scale
         kept = KeptWeights.find(ideal) if self._dense.exact else None
@@ -145,7 +148,7 @@ class LayerQuantiser:
         def ideal_code(codes: np.ndarray) -> np.ndarray:
             return np.clip((function(origin + step * codes) - offset) / scale, low, high) * 2**finer + 2**finer // 2
 
-        table = tabulate(ideal_code, source.low, source.high, unit=2 ** (finer // 2))
+        table = tabulate(ideal_code, source.low, source.high, unit=2 ** (finer // 4))
         table, ones = replace(table, guard_bits=table.guard_bits + finer), np.ones(self._dense.size)
         sums = Coding(source, step * ones, origin * ones)
         layer, _ = weigher.layer([sums.scale], lambda _: sums, Transfer(source.low, source.high, table))

@@ -147,3 +147,10 @@ def test_proven_optima_with_default_settings(inputs, name, best):
 @pytest.mark.parametrize(("name", "best"), [("G11", 564), ("G14", 3064), ("G22", 13359)])
 def test_large_graphs_come_within_one_percent(inputs, name, best):
     assert neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best
+
+
+@pytest.mark.parametrize(("size", "rings"), [(3, 1), (4, 1), (4, 2), (7, 1), (12, 1)])
+def test_rings_are_cut_at_their_best(size, rings):
+    ring = np.roll(np.eye(size), 1, axis=0)
+    graph = np.kron(np.eye(rings), ring + ring.T)
+    assert neuroloom.solve(graph, kind="maxcut")["solution"]["objective"] == rings * (size - size % 2)
