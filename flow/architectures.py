@@ -9,6 +9,7 @@ from ..boards.catalogue import find_board
 from ..boards.estimate import estimate
 from ..boards.family import Board
 from ..boards.fitting import LINK_CELLS, ROUTABLE
+from ..golden.delays import fed_back
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
 from ..golden.network import Network
@@ -64,7 +65,7 @@ def check_unrollable(network: Network, board: Board | None) -> None:
             f"{count} weights are too many to unroll{f' on {board.name}' if board else ''}; the limit is {most}. "
             "The nearest setting that works is --arch folded"
         )
-    if any(source and lag for layer in network.layers for source, lag in zip(layer.sources, layer.lags, strict=False)):
+    if fed_back(network.layers):
         raise InputError("a network with feedback cannot give a result every clock; use --arch folded")
 
 

@@ -9,7 +9,7 @@ from amaranth import Const, Module, Signal, Value
 
 from ..pipeline import register
 
-# Nanoseconds on an ECP5, fitted to routed designs.
+# Nanoseconds on an ECP5, estimated; long routes are not modelled.
 _REGISTER = 1.0
 LOGIC = 1.3  # one LUT and the route to it
 _CHAIN, _CHAIN_PER_BIT = 2.0, 0.035
@@ -40,14 +40,12 @@ class Timeline:
         self.budget = 1000 / clock_mhz / slowdown - _REGISTER
         self.sections: list[Module] = []
         self._bits = _BITS_PER_SECTION
-        self.register_bits = 0
 
     def _section(self, bits: int) -> Module:
         if self._bits >= _BITS_PER_SECTION:
             self.sections.append(Module())
             self._bits = 0
         self._bits += bits
-        self.register_bits += bits
         return self.sections[-1]
 
     def at(self, timed: Timed, stage: int) -> Any:

@@ -79,19 +79,19 @@ def network(folder, name):
     luts, flops, fmax = streamed(
         folder / "ours", built.verilog.decode(), built.build.input, built.build.output, name != "jet"
     )
-    fmax = fmax or built.report["unrolled"]["clock_mhz"]  # the jet tagger takes too long to route
-    nanoseconds = (built.build.latency + 1) * 1000 / fmax
+    cycles = built.build.latency + 1  # the jet tagger takes too long to route, so it has only these
     return {
         "network": name,
         "error": error,
         "LUTs, FFs": f"{luts}, {flops}",
         "LUTs estimated": built.report["estimate"]["lut4"],
-        "cycles, Fmax, ns": f"{built.build.latency + 1}, {fmax:.0f}, {nanoseconds:.0f}",
+        "cycles": cycles,
+        "Fmax, ns": f"{fmax:.0f}, {cycles * 1000 / fmax:.0f}" if fmax else "not routed",
         "peer's bits": widths,
         "peer's error": peer_error,
         "peer's LUTs, FFs": f"{theirs[0]}, {theirs[1]}",
         "peer's cycles": peer.latency,
-        "MHz at which it would tie": round(1000 * peer.latency / nanoseconds),
+        "MHz at which it would tie": round(fmax * peer.latency / cycles) if fmax else "",
         "share of LUTs, FFs": f"{luts / theirs[0]:.2f}, {flops / theirs[1]:.2f}",
     }
 
