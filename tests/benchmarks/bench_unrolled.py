@@ -18,13 +18,13 @@ from neuroloom.sim.tools import run_tool, yosys
 TOLERANCE, MATRIX_MHZ = 0.02, 200
 
 
-def synthesise(folder, top, route):
-    """The one script for both sides. Returns LUTs, flip-flops and the routed Fmax."""
+def synthesise(folder, top):
+    """The one script for both sides. Returns LUTs, flip-flops, and the routed Fmax if the part can hold them."""
     files = " ".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*.v")))
     script = f"read_verilog -sv -defer {files}; synth_ecp5 -nodsp -nobram -nolutram -top {top} -json net.json"
     yosys(f"{script}; {COUNT_CELLS}", folder)
     used, fmax = count_cells(folder, BOARDS["ulx3s"]), None
-    if route:
+    if used.lut4 <= BOARDS["ulx3s"].budget.lut4:
         options = "--85k --package CABGA381 --json net.json --out-of-context --timing-allow-fail --report timing.json"
         run_tool("nextpnr-ecp5", [*options.split(), "--freq", "200", "--seed", "1"], folder)
         fmax = min(clock["achieved"] for clock in json.loads((folder / "timing.json").read_text())["fmax"].values())
@@ -32,21 +32,21 @@ def synthesise(folder, top, route):
     return used.lut4, used.ff, fmax
 
 
-def ours(folder, verilog, data, bits, ports, route=True):
+def ours(folder, verilog, data, bits, ports):
     """Behind an input register, as the peer is, so that the first stage is timed too."""
     folder.mkdir()
     declared = ", ".join(f"{kind} {name}" for name, kind in ports.items())
     wired = ", ".join(f".{name}({name})" for name in ports)
     top = f"module top(input [{bits - 1}:0] x, {declared}); reg [{bits - 1}:0] r; always @(posedge clk) r <= x;"
     (folder / "top.v").write_text(f"{verilog}\n{top} core core(.{data}(r), {wired}); endmodule\n")
-    return synthesise(folder, "top", route)
+    return synthesise(folder, "top")
 
 
-def streamed(folder, verilog, input_port, output_port, route=True):
+def streamed(folder, verilog, input_port, output_port):
     ports = dict.fromkeys(("clk", "rst", "s_axis_tvalid", "s_axis_tlast", "m_axis_tready"), "input")
     ports |= dict.fromkeys(("s_axis_tready", "m_axis_tvalid"), "output")
     ports["m_axis_tdata"] = f"output [{8 * output_port.beat_bytes - 1}:0]"
-    return ours(folder, verilog, "s_axis_tdata", 8 * input_port.beat_bytes, ports, route)
+    return ours(folder, verilog, "s_axis_tdata", 8 * input_port.beat_bytes, ports)
 
 
 def matrix(folder, size):
@@ -56,7 +56,7 @@ def matrix(folder, size):
     bare, core = (Unrolled(design, MATRIX_MHZ, stalls=stalls) for stalls in (False, True))
     ports = {"clk": "input", "rst": "input", "o__payload": f"output [{size * design.output.format.bits}:0]"}
     for side, cycles, (luts, flops, fmax) in (
-        ("alkaid", peer.latency, synthesise(folder / "peer", "peer", True)),
+        ("alkaid", peer.latency, synthesise(folder / "peer", "peer")),
         ("no stalls", bare.latency + 1, ours(folder / "ours", to_verilog(bare, "core"), "i__payload", 8 * size, ports)),
         (
             "AXI4-Stream",
@@ -72,28 +72,26 @@ def network(folder, name):
     model, (seen, unseen) = model.with_output("scores"), np.split(rows, [len(rows) * 3 // 4])
     layers, widths, peer_error = peer_alkaid.cheapest(model, seen, unseen, TOLERANCE)
     peer = peer_alkaid.write(layers, folder / "peer")
-    theirs = synthesise(folder / "peer", "peer", False)
+    theirs = synthesise(folder / "peer", "peer")
     neuroloom.build(model, seen, folder / "build", tolerance=TOLERANCE, arch="unrolled", name="core")
     built = neuroloom.Directory(folder / "build")
     error = relative_error(neuroloom.run(built.path, unseen, on="rtl").outputs, model(unseen))
-    luts, flops, fmax = streamed(
-        folder / "ours", built.verilog.decode(), built.build.input, built.build.output, name != "jet"
-    )
-    cycles = built.build.latency + 1  # the jet tagger takes too long to route, so it has only these
-    return {
-        "network": name,
-        "error": error,
-        "LUTs, FFs": f"{luts}, {flops}",
-        "LUTs estimated": built.report["estimate"]["lut4"],
-        "cycles": cycles,
-        "Fmax, ns": f"{fmax:.0f}, {cycles * 1000 / fmax:.0f}" if fmax else "not routed",
-        "peer's bits": widths,
-        "peer's error": peer_error,
-        "peer's LUTs, FFs": f"{theirs[0]}, {theirs[1]}",
-        "peer's cycles": peer.latency,
-        "MHz at which it would tie": round(fmax * peer.latency / cycles) if fmax else "",
-        "share of LUTs, FFs": f"{luts / theirs[0]:.2f}, {flops / theirs[1]:.2f}",
-    }
+    mine = streamed(folder / "ours", built.verilog.decode(), built.build.input, built.build.output)
+    for side, (luts, flops, fmax), cycles, missed in (
+        (f"alkaid, {widths} bits", theirs, peer.latency, peer_error),
+        ("neuroloom", mine, built.build.latency + 1, error),
+    ):
+        yield {
+            "network": name,
+            "core": side,
+            "error": missed,
+            "LUTs": luts,
+            "FFs": flops,
+            "share of LUTs, FFs": f"{luts / theirs[0]:.4f}, {flops / theirs[1]:.2f}",
+            "cycles": cycles,
+            "Fmax": fmax or "does not fit",
+            "ns": cycles * 1000 / fmax if fmax else "",
+        }
 
 
 def main(folder):
@@ -101,4 +99,4 @@ def main(folder):
     np.save(folder / "jet.npy", case("jet")[1])
     arguments = (real("models/three_layer_keras.onnx"), "--data", folder / "jet.npy", "-o", folder / "jet")
     table("Building the jet tagger", [command("build", *arguments, "--arch", "unrolled")])
-    table("From float", (network(folder, name) for name in ("gesture", "digits", "jet")))
+    table("From float", (row for name in ("gesture", "digits", "jet") for row in network(folder, name)))
