@@ -14,7 +14,7 @@ from ..golden.link import BAUD
 from ..hw.link.bridge import Bridge
 from ..sim.tools import cache_folder, digest, filling, run_tool, yosys
 from .family import Resources
-from .netlist import COUNT_CELLS, Netlist, count_cells
+from .netlist import Netlist, finish_netlist
 from .top import BoardTop
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def cached_bitstream(
     around = platform.prepare(BoardTop(bridge(16), family, {}), STEM, emit_src=False).digest()
     tools = str(native or metadata.version(f"yowasp-{family.place_and_route}"))
     kept = cache_folder("bitstreams") / digest(
-        netlist.rtlil, around, tools, str(clock_mhz or f"up to {family.clock_mhz}")
+        netlist.cells, around, tools, str(clock_mhz or f"up to {family.clock_mhz}")
     )
     with filling(kept) as folder:
         if folder:
@@ -108,15 +108,15 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
     log.info("Adding the host link")
     platform = netlist.board.platform()
     platform.prepare(top, STEM, emit_src=False).extract(folder)
-    (folder / "core.il").write_bytes(netlist.rtlil)
+    (folder / "core.json").write_bytes(netlist.cells)
     script = (
-        f"read_rtlil {STEM}.il; read_rtlil -lib core.il; "
+        f"read_rtlil {STEM}.il; read_json core.json; blackbox {netlist.top}; "
         f"{netlist.board.family.synthesis(platform, STEM, False, inner=False)}; "
-        f"delete ={netlist.top}; read_rtlil core.il; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
-        f"{COUNT_CELLS}; write_json {STEM}.json"
+        f"delete ={netlist.top}; read_json core.json; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
+        f"write_json {STEM}.json"
     )
     yosys(script, folder, native=native)
-    check_budget(used := count_cells(folder, netlist.board), netlist)
+    check_budget(used := finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family), netlist)
     return used
 
 

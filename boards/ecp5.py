@@ -4,7 +4,9 @@ from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
-from ..hw.target import Dsp, Target
+from ..hw.multipliers import Dsp
+from ..hw.target import Target
+from .ecp5_registers import absorb_registers
 from .family import Family, pin_in
 
 
@@ -55,6 +57,9 @@ class Ecp5(Family):
 
     def synthesis(self, platform: Any, top: str, infer_dsps: bool, inner: bool = True) -> str:
         return f"synth_ecp5 -nowidelut -top {top}" + " -nodsp" * (not infer_dsps)
+
+    def refine(self, module: dict[str, Any]) -> None:
+        absorb_registers(module)
 
     def route_arguments(self, platform: Any, stem: str) -> list[str]:
         series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")

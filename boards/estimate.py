@@ -17,22 +17,19 @@ from .family import Family, Resources
 
 @dataclass(frozen=True)
 class MemoryShape:
-    """`granule` is how many bits one write enable covers; 0 for a ROM."""
+    """`granule` is how many bits one write enable covers; 0 for a ROM. `style` is what the synthesiser is told."""
 
     width: int
     depth: int
     granule: int
-    large: bool
+    style: str
 
 
 def _memories(fragment: Any) -> Iterator[MemoryShape]:
     if isinstance(fragment, MemoryInstance):
         granule = fragment._write_ports[0]._granularity if fragment._write_ports else 0
         yield MemoryShape(
-            Shape.cast(fragment._data.shape).width,
-            fragment._data.depth,
-            granule,
-            fragment._attrs.get("ram_style") == "huge",
+            Shape.cast(fragment._data.shape).width, fragment._data.depth, granule, fragment._attrs["ram_style"]
         )
     for inner, *_ in fragment.subfragments:
         yield from _memories(inner)
@@ -43,7 +40,15 @@ def memories_of(component: Any) -> list[MemoryShape]:
 
 
 def count_blocks(memories: list[MemoryShape], family: Family) -> int:
-    return sum(family.blocks(memory.width, memory.depth, memory.granule) for memory in memories if not memory.large)
+    return sum(
+        family.arrange(memory.width, memory.depth, memory.granule)[0] for memory in memories if memory.style == "block"
+    )
+
+
+def rom_blocks(width: int, depth: int, writable: bool, family: Family) -> int:
+    """For a memory whose columns all differ, without building it."""
+    sections = family.target.sections(depth, writable)
+    return sum(family.arrange(width, size, width * writable)[0] for _, size, in_blocks in sections if in_blocks)
 
 
 def count_dsps(plan: Plan) -> int:
@@ -86,8 +91,11 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
             total = layer.reduction.exponential.format.bits + layer.neurons.bit_length()
             bits += (layer.reduction.bits + 3) * total * np.array([1, family.divider_muxes])
             bits += _transfer_bits(TransferLogic(layer.reduction.exponential, plan.target))
-    small = [memory for memory in memories if not plan.target.in_block(memory.depth, memory.granule > 0)]
-    roms = sum(memory.width for memory in small if not memory.granule)
+    small = [memory for memory in memories if memory.style not in ("block", "huge")]
+    roms = sum(memory.width * (1 if memory.depth <= 16 else 7) for memory in small if not memory.granule)
+    # Blocks that hold different addresses are joined by a multiplexer.
+    stacked = [(m.width, family.arrange(m.width, m.depth, m.granule)[1]) for m in memories if m.style == "block"]
+    bits[1] += sum(width * (sections - 1) for width, sections in stacked) * 3 // 4
     rams = sum(m.width // m.granule * -(-m.granule // 4) * -(-m.depth // 16) for m in small if m.granule)
     return np.array([*bits, roms, rams, 1])
 
@@ -96,5 +104,5 @@ def estimate(plan: Plan, family: Family) -> Resources:
     """The core's DSPs and block RAMs, and its LUTs by weights fitted to synthesis. Flip-flops are not estimated."""
     memories = memories_of(MacArray(plan.design, plan))
     luts = round(float(logic_terms(plan, memories, family) @ family.lut_weights))
-    large = sum(family.large_blocks(memory.width, memory.depth) for memory in memories if memory.large)
+    large = sum(family.large_blocks(memory.width, memory.depth) for memory in memories if memory.style == "huge")
     return Resources(lut4=luts, spram=large, dsp=count_dsps(plan), bram=count_blocks(memories, family))

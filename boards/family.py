@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from amaranth import Module, Value
@@ -29,6 +29,10 @@ class Resources:
     dsp: int = 0
     bram: int = 0
     spram: int = 0
+
+
+_LINK = Resources(lut4=600, bram=2)
+_ROUTABLE = 0.8  # of a part's logic cells
 
 
 class Family(ABC):
@@ -71,17 +75,18 @@ class Family(ABC):
     @abstractmethod
     def add_pll(self, m: Module, platform: Any, settings: dict[str, int], clock: Value, locked: Value) -> None: ...
 
-    def blocks(self, width: int, depth: int, granule: int = 0) -> int:
-        """The block RAMs that a memory takes, if one write enable covers `granule` bits (0 for a ROM)."""
-        if not self.target.in_block(depth, writable=granule > 0):
-            return 0
+    def arrange(self, width: int, depth: int, granule: int = 0) -> tuple[int, int]:
+        """The block RAMs that a memory takes, and how many deep, if one write enable covers `granule` bits."""
 
-        def needed(wide: int, deep: int) -> int:
+        def needed(wide: int, deep: int) -> tuple[int, int]:
             byte, sections = self.write_granule(wide), -(-depth // deep)
             lanes = width // granule * -(-granule // byte) * byte if granule else width
-            return -(-lanes * sections // wide)
+            return -(-lanes * sections // wide), sections
 
         return min(needed(*shape) for shape in self.block_shapes)
+
+    def refine(self, module: dict[str, Any]) -> None:  # noqa: B027
+        """Improves a mapped module of Yosys's JSON in place, where Yosys leaves something of the part unused."""
 
     @abstractmethod
     def write_granule(self, wide: int) -> int:
@@ -109,3 +114,9 @@ class Board:
     """Makes the Amaranth platform, which gives the part and its pins."""
     programmer: str | None = None
     """openFPGALoader's name for the board."""
+
+    @property
+    def room(self) -> Resources:
+        """What a core can take beside the host link, and still be routed."""
+        luts = int(_ROUTABLE * self.budget.lut4) - _LINK.lut4
+        return replace(self.budget, lut4=luts, bram=self.budget.bram - _LINK.bram)

@@ -1,7 +1,7 @@
 """Picks the best plan that a board has room for."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
@@ -10,13 +10,12 @@ from ..golden.errors import CheckFailed
 from ..hw.array.mac_array import DEFAULT_LANES
 from ..hw.array.plan import Plan
 from ..hw.array.planner import rank_plans
+from ..hw.array.schedule import Geometry, cut
 from ..hw.target import PORTABLE
-from .estimate import estimate
+from .estimate import estimate, rom_blocks
 from .family import Board, Resources
 
-LINK_BLOCKS = 2  # the host link's two buffers
-LINK_CELLS = 600
-ROUTABLE = 0.8  # of a part's logic cells
+_OTHER_BLOCKS = 0.06  # of a part: about what the activations, biases and queues take
 _MOST_LOGIC_LANES = 256
 _RESOURCES = {"lut4": "LUTs", "dsp": "DSP blocks", "bram": "block RAMs", "spram": "SPRAM blocks"}
 
@@ -33,7 +32,7 @@ def _most_lanes(design: Design, board: Board) -> tuple[int, str]:
     return board.budget.dsp * dsp.products, f"its {board.budget.dsp} DSP blocks make"
 
 
-def _plans(design: Design, board: Board, lanes: int | None) -> Iterator[Plan]:
+def _plans(design: Design, board: Board, lanes: int | None, hopeless: bool) -> Iterator[Plan]:
     """From the fastest down: in block RAM, and then, for loadable weights, in the large single-port RAM."""
     most, reason = _most_lanes(design, board)
     if lanes is not None and lanes > most:
@@ -42,8 +41,17 @@ def _plans(design: Design, board: Board, lanes: int | None) -> Iterator[Plan]:
             f"{design.weight_bits} by {design.operand_bits} bits. The nearest setting that works is --lanes {most}"
         )
     target, count = board.family.target, most
-    for _ in range(6 if lanes is None else 1):
-        yield from rank_plans(design, range(1, count + 1) if lanes is None else [lanes], target)
+
+    def weights_fit(geometry: Geometry) -> bool:
+        words = sum(len(work.reads) for work in cut(design, geometry))
+        blocks = rom_blocks(geometry.lanes * design.weight_bits, words, design.loadable_bits > 0, board.family)
+        return blocks <= (1 - _OTHER_BLOCKS) * board.room.bram
+
+    for turn in range(6 if lanes is None else 1):
+        counts = range(1, count + 1) if lanes is None else [lanes]
+        yield from rank_plans(design, counts, target)
+        if not turn and not hopeless:  # only a few shapes fill their blocks well, and they may not be the very fastest
+            yield from rank_plans(design, counts, target, admits=weights_fit)
         count = max(count * 2 // 3, 1)
     if design.loadable_bits and board.budget.spram:
         count = min(most, 16 * board.budget.spram // design.weight_bits)
@@ -53,13 +61,11 @@ def _plans(design: Design, board: Board, lanes: int | None) -> Iterator[Plan]:
 def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
     if board is None:
         return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
-    room = replace(
-        board.budget, lut4=int(ROUTABLE * board.budget.lut4) - LINK_CELLS, bram=board.budget.bram - LINK_BLOCKS
-    )
+    room = board.room
     stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
     least = stored // max(width * depth for width, depth in board.family.block_shapes)
     shortages = {}
-    for plan in _plans(design, board, lanes):
+    for plan in _plans(design, board, lanes, least > room.bram):
         # Working out a plan's needs takes a while, so the hopeless ones are skipped.
         needs = (
             Resources(bram=int(least)) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)

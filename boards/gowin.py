@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
-from ..hw.target import Dsp, Target
+from ..hw.multipliers import Dsp
+from ..hw.target import Target
 from .ecp5 import Ecp5
 from .family import Family, pin_in
 

@@ -10,7 +10,6 @@ from ..hw.hopfield.layout import Layout
 from ..hw.target import PORTABLE
 from .estimate import count_blocks, memories_of
 from .family import Board
-from .fitting import LINK_BLOCKS, LINK_CELLS, ROUTABLE
 
 # Wider engines fit a large part, but their broadcasts cost clock rate and they take many minutes to route.
 _MOST_LANES, _MOST_PORTABLE_LANES = 256, 128
@@ -37,9 +36,9 @@ def _candidates(
 
 
 def _shortage(layout: Layout, board: Board) -> str | None:
-    if (cells := logic_cells(layout) + LINK_CELLS) > ROUTABLE * board.budget.lut4:
-        return f"about {cells} logic cells, and {board.name} can route {int(ROUTABLE * board.budget.lut4)}"
-    room = board.budget.bram - LINK_BLOCKS
+    if (cells := logic_cells(layout)) > board.room.lut4:
+        return f"about {cells} logic cells, and {board.name} has room for {board.room.lut4}"
+    room = board.room.bram
     if (blocks := count_blocks(memories_of(Hopfield(layout.design, layout.lanes, layout.target)), board.family)) > room:
         return f"{blocks} block RAMs, and {board.name} has {room} beside the host link"
     return None

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from amaranth import ClockSignal, Const, Instance, Module, Value
 
-from ..hw.target import Dsp, Target
+from ..hw.multipliers import Dsp
+from ..hw.target import Target
 from .family import Family, pin_in
 
 _TIED_LOW = (

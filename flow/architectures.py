@@ -8,7 +8,6 @@ import numpy as np
 from ..boards.catalogue import find_board
 from ..boards.estimate import estimate
 from ..boards.family import Board
-from ..boards.fitting import LINK_CELLS, ROUTABLE
 from ..golden.delays import fed_back
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
@@ -72,7 +71,7 @@ def check_unrollable(network: Network, board: Board | None) -> None:
 def unrolled(design: Design, board: Board | None, clock: float | None) -> Hardware:
     clock = clock or (board.family.clock_mhz if board else DEFAULT_CLOCK_MHZ)
     core = Unrolled(design, clock, board.family.target if board else PORTABLE, board.budget.dsp if board else 0)
-    if board and core.estimated_luts > (room := int(ROUTABLE * board.budget.lut4) - LINK_CELLS):
+    if board and core.estimated_luts > (room := board.room.lut4):
         raise CheckFailed(
             f"unrolled, the design needs about {core.estimated_luts} LUTs, and {board.name} has room for {room}. "
             "Raise --tolerance, or use --arch folded"

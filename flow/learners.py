@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..boards.family import Board
-from ..boards.fitting import LINK_CELLS, ROUTABLE
 from ..golden.accuracy import predicted_classes, relative_error
 from ..golden.build import Build
 from ..golden.data.samples import Columns
@@ -58,11 +57,7 @@ def prepare_study(study: Study, lesson: Lesson, seed: int) -> Prepared:
 def _fit(design: LearningDesign, board: Board | None, lanes: int | None) -> tuple[LearningDesign, int]:
     """The design on the fewest lanes that are within a few percent of the quickest, and the front's lanes."""
     target = board.family.target if board else PORTABLE
-    most = (
-        min(board.budget.dsp, (int(ROUTABLE * board.budget.lut4) - LINK_CELLS - _OTHER_CELLS) // _LANE_CELLS)
-        if board
-        else 0
-    )
+    most = min(board.budget.dsp, (board.room.lut4 - _OTHER_CELLS) // _LANE_CELLS) if board else 0
     most = max(most, 2) if board else max(DEFAULT_LANES, lanes or 0)
     front = (min(most // 2, DEFAULT_LANES) if board else DEFAULT_LANES // 2) if design.front else 0
     most = min(most - front * bool(board), _MOST_LANES)

@@ -12,8 +12,8 @@ from ..golden.design import Table, Transfer
 from ..golden.formats import Format, Rounding
 from ..golden.functions import Function
 from ..golden.tables import fit_activation
-from .pipeline import delay, flow, multiply_in_logic, register, shape_of, tree_latency
-from .target import PORTABLE, Target, signed_shape
+from .pipeline import delay, flow, multiply_in_logic, register, shape_of, signed_shape, tree_latency
+from .target import PORTABLE, Target
 
 
 def rounding_offset(shift: int, rounding: Rounding) -> int:

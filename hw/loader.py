@@ -9,8 +9,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from .memories import from_bits
 from .pipeline import register
-from .target import from_bits
 
 
 @dataclass(frozen=True)

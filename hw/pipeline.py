@@ -14,6 +14,11 @@ def shape_of(fmt: Format) -> Shape:
     return Shape(fmt.bits, fmt.signed)
 
 
+def signed_shape(values: Sequence[int]) -> Shape:
+    """The narrowest signed shape that holds all `values`."""
+    return signed(Shape.cast(range(min(min(values), -1), max(max(values), 0) + 1)).width)
+
+
 def packet(shape: Shape, per_beat: int | None = None) -> data.StructLayout:
     """A stream payload: `data` (one value, or an array of `per_beat`) and `last`, which ends a sample."""
     return data.StructLayout({"data": shape if per_beat is None else data.ArrayLayout(shape, per_beat), "last": 1})
@@ -43,6 +48,13 @@ def opaque(value: Value) -> Value:
         return value
     hidden = Cat(value[0] ^ value[1] ^ value[1], value[1:])
     return hidden.as_signed() if value.shape().signed else hidden
+
+
+def local_copy(m: Module, value: Value, name: str) -> Signal:
+    """A register for one part of a large load. It reads itself through gates that cancel, so Yosys merges none."""
+    copy = Signal(len(value), name=name, reset_less=True)
+    m.d.sync += copy.eq(value ^ copy ^ copy)
+    return copy
 
 
 class Countdown:

@@ -9,7 +9,8 @@ from typing import Any
 from amaranth import ClockDomain, ClockSignal, Instance, Module, Signal, Value
 from amaranth.back import rtlil
 
-from .target import BLANK, Dsp, DspBlock
+from .memories import BLANK
+from .multipliers import Dsp, DspBlock
 
 
 class _SharedDsps:

@@ -9,8 +9,9 @@ from amaranth.lib.wiring import In, Out
 from ...golden.design import Design
 from ..buffers import InputBuffer, count_tokens
 from ..loader import Loader
+from ..memories import blank_ram
 from ..pipeline import delay, packet, register, shape_of
-from ..target import PORTABLE, Target, blank_ram
+from ..target import PORTABLE, Target
 from . import program
 from .grid import Grid
 from .plan import Plan
@@ -69,31 +70,44 @@ class MacArray(wiring.Component):
             inputs.release.eq(pacer.release),
             inputs.slot.eq(step.slot),
             inputs.word.eq(step.word),
-            inputs.read.eq(step.reads & step.from_input),
+            inputs.read.eq(target.read_enable(step.reads & step.from_input)),
             results.step.eq(step),
             results.sums.eq(grid.sums),
         ]
 
-        operands = list(inputs.values)
-        if plan.hidden_words:
-            from_input, hidden = (register(m, step.from_input, "from_input"), self._hidden(m, step, results.write))
-            operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
-        rom = program.weights(plan)
-        address, enable = weight_address(m, plan, pacer.launch, step.reads, len(rom.words))
-        if plan.backend.blank:
-            weights = blank_ram(m, "weights", len(rom.words), address, enable, writes["weights"])
-        else:
-            weights = target.rom(m, "weights", rom.layout, rom.words, address, enable, writes.get("weights"))
-        fetched = Signal.like(grid.operands)
-        m.d.comb += [lane.eq(operand) for lane, operand in zip(fetched, operands, strict=True)]
+        fetch = plan.backend.fetch_latency
         m.d.comb += [
-            grid.operands.eq(delay(m, fetched, target.fetch_latency - 1, "operands")),
-            grid.weights.eq(delay(m, weights, target.fetch_latency - 2, "weights")),
+            grid.operands.eq(self._operands(m, step, inputs.values, results.write, grid.operands)),
+            grid.weights.eq(self._weights(m, pacer.launch, step.reads, writes.get("weights"))),
             # A pass starts on the clock after one that ended a pass or read nothing.
-            grid.first.eq(delay(m, step.ends_pass | ~step.reads, target.fetch_latency + 1, "first")),
-            grid.last.eq(delay(m, step.ends_pass, target.fetch_latency, "last")),
+            grid.first.eq(delay(m, step.ends_pass | ~step.reads, fetch + 1, "first")),
+            grid.last.eq(delay(m, step.ends_pass, fetch, "last")),
         ]
         return m
+
+    def _operands(self, m: Module, step: Any, inputs: Any, write: Any, like: Any) -> Any:
+        """The word that `step` reads, `fetch_latency` clocks later."""
+        plan, fetched = self.plan, Signal.like(like)
+        # With a clock to spare, each memory has a register straight after it, which a block RAM can take over.
+        early = int(plan.backend.fetch_latency > 2)
+        operands = list(delay(m, inputs, early, "input_word"))
+        if plan.hidden_words:
+            from_input, hidden = delay(m, step.from_input, 1 + early, "from_input"), self._hidden(m, step, write, early)
+            operands = [Mux(from_input, *pair) for pair in zip(operands, hidden, strict=True)]
+        m.d.comb += [lane.eq(operand) for lane, operand in zip(fetched, operands, strict=True)]
+        return delay(m, fetched, plan.backend.fetch_latency - 1 - early, "operands")
+
+    def _weights(self, m: Module, launch: Signal, reads: Signal, writes: Any) -> Any:
+        """The weights that go with those operands."""
+        plan, rom = self.plan, program.weights(self.plan)
+        address, enable = weight_address(m, plan, launch, reads, len(rom.words))
+        if plan.backend.blank:
+            weights = blank_ram(m, "weights", len(rom.words), address, enable, writes)
+        elif plan.backend.spread:
+            weights = plan.target.spread_rom(m, "weights", rom.image.width, rom.words, address, writes)
+        else:
+            weights = plan.target.rom(m, "weights", rom.layout, rom.words, address, enable, writes)
+        return delay(m, weights, plan.target.fetch_latency - 2, "weights")
 
     def _loading(self, m: Module, inputs: InputBuffer) -> tuple[dict[str, Any], Value]:
         """The memories' write ports, and whether the weights are whole, so that a sample may start."""
@@ -114,8 +128,8 @@ class MacArray(wiring.Component):
             m.d.sync += whole.eq(loader.done)
         return {name: loader.writes[name] for name in images}, whole & ~loader.busy & ~asked
 
-    def _hidden(self, m: Module, step: Any, write: Any) -> list[Value]:
-        """The memory between layers; returns the word that `step` reads, a clock later."""
+    def _hidden(self, m: Module, step: Any, write: Any, wait: int) -> list[Value]:
+        """The memory between layers; returns the word that `step` reads, `1 + wait` clocks later."""
         plan = self.plan
         layout = data.ArrayLayout(signed(plan.design.operand_bits), plan.geometry.columns)
         memory = plan.target.ram(m, "hidden", layout.size, plan.hidden_words * plan.banks)
@@ -125,8 +139,9 @@ class MacArray(wiring.Component):
             writer.data.eq(write.values.as_value().replicate(len(write.groups))),
             writer.en.eq(write.groups),
             reader.addr.eq(Cat(step.bank ^ step.earlier if plan.backend.feeds_back else step.bank, step.word)),
-            reader.en.eq(step.reads & ~step.from_input),
+            reader.en.eq(plan.target.read_enable(step.reads & ~step.from_input)),
         ]
+        word = delay(m, reader.data, wait, "hidden_word")
         if plan.backend.feeds_back:  # the first sample after a reset has nothing before it
-            return list(layout(Mux(register(m, step.blank, "blank"), 0, reader.data)))
-        return list(layout(reader.data))
+            word = Mux(delay(m, step.blank, 1 + wait, "blank"), 0, word)
+        return list(layout(word))

@@ -9,15 +9,16 @@ from ...golden.delays import fed_back
 from ...golden.design import Design, Softmax, Transfer, Winner
 from ...golden.ports import Port
 from ..activation import Shifter, TransferLogic, rounding_offset
-from ..pipeline import tree_latency
+from ..pipeline import signed_shape, tree_latency
 from ..reductions import Argmax, softmax_latency
-from ..target import Target, signed_shape
+from ..target import Target
 from .schedule import Geometry, Slot, results_per_clock
 
 LAUNCH_LATENCY = 3  # from a sample's last beat to clock 0 of its round
 QUEUE_LATENCY = 2
 RESTART_LATENCY = 4  # for the sequencer to go back to its first instruction
 _SHORTEST_ROUND = 2
+_SPREAD_BITS = 1 << 20  # of weights, which then lie all over a large part
 
 
 def _contents(transfer: Transfer) -> tuple[object, ...]:
@@ -61,6 +62,8 @@ class Backend:
         self.serial = [value - 1 for value in design.heads] + self.reduced
         """The layers with a path of their own after the shifter; `paths` has their transfers."""
         self.paths = [TransferLogic(layers[k].transfer, target, self._can_exceed(k)) for k in self.serial]
+        self.spread = target.fetch_latency > 2 and design.products * design.weight_bits > _SPREAD_BITS
+        self.fetch_latency = target.fetch_latency + self.spread
         self.multiply_latency = (
             1 if design.signs_only else target.multiply_latency(max(design.weight_bits, design.operand_bits))
         )
@@ -89,7 +92,7 @@ class Backend:
     def sums_at(self, geometry: Geometry) -> int:
         """Clocks from a pass's last read to its first sums."""
         return (
-            self.target.fetch_latency
+            self.fetch_latency
             + self.multiply_latency
             + tree_latency(geometry.columns)
             + 1

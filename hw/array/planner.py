@@ -1,6 +1,7 @@
 """Searches the grid's shapes and the loop's orders for the best plans."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 from ...golden.design import Design
 from ...golden.errors import InputError
@@ -44,8 +45,14 @@ def plan_geometry(backend: Backend, geometry: Geometry) -> Plan:
     return min(plans, key=lambda plan: plan.interval**4 * plan.latency)
 
 
-def rank_plans(design: Design, lanes: Iterable[int], target: Target, blank: bool = False) -> list[Plan]:
-    """The most promising plans for any of the given lane counts, best first."""
+def rank_plans(
+    design: Design,
+    lanes: Iterable[int],
+    target: Target,
+    blank: bool = False,
+    admits: Callable[[Geometry], bool] | None = None,
+) -> list[Plan]:
+    """The most promising plans for any of the given lane counts, best first, of the grids that `admits` passes."""
     backend, geometries = Backend(design, target, blank), []
     for count in lanes:
         if not 1 <= count <= MAX_LANES:
@@ -58,5 +65,5 @@ def rank_plans(design: Design, lanes: Iterable[int], target: Target, blank: bool
             if rows % drain == 0 and count // rows % drain == 0
         ]
     geometries.sort(key=lambda geometry: _estimate(backend, geometry))
-    plans = [plan_geometry(backend, geometry) for geometry in geometries[:_SHORTLIST]]
+    plans = [plan_geometry(backend, geometry) for geometry in islice(filter(admits, geometries), _SHORTLIST)]
     return sorted(plans, key=lambda plan: _merit(plan.geometry, plan.interval, plan.latency))

@@ -11,7 +11,7 @@ _SHIFTS = {"$shl": "shl", "$shr": "lshr", "$sshr": "ashr"}
 
 def translate(cell: Cell, value: Callable[[Bits], str], emit: Callable[[str], str]) -> tuple[str, int]:
     """Returns the result and its width, which may differ from the cell's. `value` gathers nets into an integer."""
-    kind, a, b, width = cell.kind, cell.pins["A"], cell.pins.get("B", ()), len(cell.pins["Y"])
+    kind, a, b, width = cell.kind, cell.pins.get("A", ()), cell.pins.get("B", ()), len(cell.pins.get("Y", ()))
     signed = cell.settings.get("A_SIGNED", 0)
 
     def sized(bits: Bits, size: int) -> str:

@@ -10,7 +10,7 @@ from common import case, command, real, table
 import neuroloom
 from neuroloom import Design, Format
 from neuroloom.boards.catalogue import BOARDS
-from neuroloom.boards.netlist import COUNT_CELLS, count_cells
+from neuroloom.boards.netlist import finish_netlist
 from neuroloom.golden.accuracy import relative_error
 from neuroloom.hw import StreamCore, Unrolled, to_verilog
 from neuroloom.sim.tools import run_tool, yosys
@@ -22,8 +22,8 @@ def synthesise(folder, top):
     """The one script for both sides. Returns LUTs, flip-flops, and the routed Fmax if the part can hold them."""
     files = " ".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*.v")))
     script = f"read_verilog -sv -defer {files}; synth_ecp5 -nodsp -nobram -nolutram -top {top} -json net.json"
-    yosys(f"{script}; {COUNT_CELLS}", folder)
-    used, fmax = count_cells(folder, BOARDS["ulx3s"]), None
+    yosys(script, folder)
+    used, fmax = finish_netlist(folder / "net.json", top, BOARDS["ulx3s"].family), None
     if used.lut4 <= BOARDS["ulx3s"].budget.lut4:
         options = "--85k --package CABGA381 --json net.json --out-of-context --timing-allow-fail --report timing.json"
         run_tool("nextpnr-ecp5", [*options.split(), "--freq", "200", "--seed", "1"], folder)

@@ -47,7 +47,7 @@ def test_a_miscompiled_netlist_gives_no_bitstream(tmp_path, rows, monkeypatch):
         neuroloom.synth(tmp_path, clock=60)
     good = synthesis.netlist_of(Directory(tmp_path))
     # What `synth_ice40 -dsp` does to a hand-placed block.
-    bad = replace(good, rtlil=good.rtlil.replace(b"MODE_8x8 1'1", b"MODE_8x8 1'0"))
+    bad = replace(good, cells=good.cells.replace(b'"MODE_8x8": "1"', b'"MODE_8x8": "0"'))
     monkeypatch.setattr(synthesis, "netlist_of", lambda *_: bad)
     with pytest.raises(CheckFailed, match="netlist differs from the golden model"):
         neuroloom.synth(tmp_path)
