@@ -41,4 +41,5 @@ def absorb_registers(module: dict[str, Any]) -> None:
                 for pin, [(flop, _)] in loads.items():
                     pins[pin] = cells.pop(flop)["connections"]["Q"]
                 for side in sides:
-                    block["parameters"][f"REGMODE_{side}"], pins[f"OCE{side}"] = "OUTREG", pins[f"CE{port}"]
+                    block["parameters"][f"REGMODE_{side}"] = "OUTREG"
+                    pins[f"OCE{side}"], pins[f"CLK{side}"] = pins[f"CE{port}"], pins[f"CLK{port}"]
