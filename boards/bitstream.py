@@ -116,7 +116,9 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
         f"write_json {STEM}.json"
     )
     yosys(script, folder, native=native)
-    check_budget(used := finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family), netlist)
+    cells, used = finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family)
+    (folder / f"{STEM}.json").write_bytes(cells)
+    check_budget(used, netlist)
     return used
 
 

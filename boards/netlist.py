@@ -9,7 +9,6 @@ from pathlib import Path
 
 import jinja2
 
-from ..golden import archive
 from ..golden.ports import Port
 from ..sim.compiled.core import CompiledCore
 from ..sim.compiled.machine import Machine
@@ -36,12 +35,11 @@ class Netlist:
         return CompiledCore(Machine(sources, read, self.top), ports, patience)
 
 
-def finish_netlist(path: Path, top: str, family: Family) -> Resources:
-    """Refines the JSON netlist that Yosys wrote, in place, and counts its cells."""
+def finish_netlist(path: Path, top: str, family: Family) -> tuple[bytes, Resources]:
+    """The JSON netlist that Yosys wrote, refined, and what it uses."""
     netlist = json.loads(path.read_bytes())
     family.refine(module := netlist["modules"][top])
-    path.write_text(json.dumps(netlist))
-    return family.count(Counter(cell["type"] for cell in module["cells"].values()))
+    return json.dumps(netlist).encode(), family.count(Counter(cell["type"] for cell in module["cells"].values()))
 
 
 def synthesise_core(verilog: bytes, top: str, board: Board, infer_dsps: bool, native: bool = False) -> Netlist:
@@ -53,5 +51,4 @@ def synthesise_core(verilog: bytes, top: str, board: Board, infer_dsps: bool, na
             log.info("Synthesising the core for %s", board.name)
             (folder / "core.v").write_bytes(verilog)
             yosys(script, folder, native=native)
-            archive.save(folder / "used.npz", finish_netlist(folder / "core.json", top, board.family))
-    return Netlist(board, top, (cached / "core.json").read_bytes(), archive.load(cached / "used.npz", Resources))
+    return Netlist(board, top, *finish_netlist(cached / "core.json", top, board.family))

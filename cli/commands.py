@@ -156,7 +156,9 @@ def learn(
     """Train a design that was built with --learn."""
     options: dict[str, Any] = {"epochs": epochs, "rate": rate, "in_order": in_order, "on": on, "port": port}
     learnt = call("learn", directory, file, out, target=target, seed=seed, **options)["learnt"]
-    if learnt["metric"] != "none":
+    if "stable" in learnt:
+        tables().show_line("Stable", f"{learnt['stable']} of {learnt['patterns']} patterns")
+    elif learnt["metric"] != "none":
         tables().show_rows(
             [{"epoch": k, learnt["metric"]: s} for k, s in enumerate(learnt["scores"], 1)], ("epoch", learnt["metric"])
         )

@@ -79,6 +79,8 @@ def show_build(report: Report) -> None:
         )
         show_line("Error", f"{accuracy['error']:.3g} on {accuracy['rows']} rows{agreement}")
         show_line("Cycles", f"{cycles['latency']} on average for typical inputs, {cycles['most']} at most")
+        if "store_cycles" in report["engine"]:
+            show_line("Learns", f"by Hebb's rule, in {report['engine']['store_cycles']} cycles a pattern")
         return
     show_table(
         ("Layer", "Shape", "Activation", "Weight bits", "Sum bits", "Output bits"),

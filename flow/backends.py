@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..golden.errors import CheckFailed, InputError
-from ..golden.learning.design import LearningDesign
-from ..golden.learning.model import Learner
 from .directory import Directory
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,7 @@ def open_backend(directory: Directory, on: str, port: str | None = None) -> Iter
     if port and on != "board":
         raise InputError("--port goes with --on board")
     if on == "golden":
-        yield Learner(build.design) if isinstance(build.design, LearningDesign) else build.evaluate
+        yield build.golden()
     elif on == "rtl":
         from ..sim.compiled.core import CompiledCore
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..boards.catalogue import find_board
 from ..boards.family import Board
 from ..boards.fitting import DoesNotFit, fit_plan
-from ..golden.build import Build
+from ..golden.build import SAMPLES_KEPT, Build
 from ..golden.data.samples import Column
 from ..golden.design import Design
 from ..golden.errors import CheckFailed, InputError
@@ -30,14 +30,13 @@ from .diagnosis import diagnose
 from .directory import Directory, Report
 from .learners import Lesson, build_learner
 from .machines import build_machine, fewest_bits
-from .memories import MemoryStudy, build_memory
+from .memories import MemoryStudy, write_memory
 from .study import Study
 from .synthesis import check_clock
 from .writing import write_core
 
 log = logging.getLogger(__name__)
 
-_SAMPLES_KEPT = 64
 _USUAL_BITS = 8
 
 
@@ -98,15 +97,14 @@ def build(
     loaded = load_model(model)
     if not isinstance(loaded, Network) and (arch, output, finetune) != ("folded", "values", 0):
         raise InputError("--arch, --output and --finetune do not apply to the Hopfield engine; --lanes folds it")
+    if learn and isinstance(loaded, Network):
+        study = Study(loaded, data, target, inputs, output, seed)
+        return build_learner(study, directory, top, chosen, Lesson(learn, bits, momentum, lanes, dither), seed)
     if learn:
-        if isinstance(loaded, BoltzmannMachine):
-            raise InputError("a Boltzmann machine cannot learn on the chip")
-        pupil = (
-            MemoryStudy(loaded, data, target, inputs, seed)
-            if isinstance(loaded, Memory)
-            else Study(loaded, data, target, inputs, output, seed)
-        )
-        return build_learner(pupil, directory, top, chosen, Lesson(learn, bits, momentum, lanes, dither), seed)
+        if not isinstance(loaded, Memory) or learn != "hebb" or momentum or not dither:
+            raise InputError("of the Hopfield engine's networks only a memory learns, by --learn hebb alone")
+        memory = MemoryStudy(loaded, data, target, inputs, seed)
+        return write_memory(memory, loaded.learner(bits), directory, top, chosen, lanes)
     if isinstance(loaded, BoltzmannMachine):
         return build_machine(
             loaded,
@@ -117,16 +115,9 @@ def build(
             weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE),
         )
     if isinstance(loaded, Memory):
-        return build_memory(
-            MemoryStudy(loaded, data, target, inputs, seed),
-            directory,
-            top,
-            chosen,
-            lanes,
-            weight_bits or bits,
-            tolerance,
-            reloadable,
-        )
+        memory = MemoryStudy(loaded, data, target, inputs, seed)
+        chosen_bits = weight_bits or bits or memory.bits_for(tolerance or DEFAULT_TOLERANCE)
+        return write_memory(memory, loaded.quantise(chosen_bits, reloadable), directory, top, chosen, lanes)
     if arch == "unrolled":
         check_unrollable(loaded, chosen)
     study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
@@ -158,7 +149,7 @@ def build(
 
     quantised, hardware = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
     design, engine = quantised.design, hardware.engine
-    rows = np.random.default_rng(seed).permutation(study.judge.rows)[:_SAMPLES_KEPT]
+    rows = np.random.default_rng(seed).permutation(study.judge.rows)[:SAMPLES_KEPT]
     core = Build(
         *(top, chosen.name if chosen else None, study.network, design, engine.input, engine.output),
         *(engine.latency, engine.interval, hardware.lanes, study.samples.columns, study.output_names),

@@ -29,9 +29,9 @@ from ..golden.quantise.search import DEFAULT_TOLERANCE, check_bits, check_tolera
 from ..hw.array.mac_array import DEFAULT_LANES
 from ..hw.hopfield.engine import Hopfield
 from .charts import line_chart
+from .curves import compare_learning
 from .diagnosis import diagnose
 from .directory import Directory, Report
-from .learning import compare_learning
 from .machines import fewest_bits, machine_error
 from .memories import MemoryStudy
 from .pages import Section, accuracy_facts, write_page, write_table

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..golden.accuracy import class_count, predicted_classes, spread
 from ..golden.design import Coding
-from ..golden.evaluate import count_saturations, trace
+from ..golden.evaluate import Stream, trace
 from ..golden.quantise.quantiser import Quantised
 from .directory import Report
 from .study import Study
@@ -82,9 +82,10 @@ def _worst_rows(study: Study, outputs: np.ndarray) -> list[Report]:
 def diagnose(study: Study, quantised: Quantised) -> dict[str, Any]:
     design, rows = quantised.design, study.judge.rows
     codes, outputs = design.input.encode(rows), study.judge(quantised).outputs
-    saturated = count_saturations(design, codes)
+    stream = Stream(design, counts=True)
+    steps, saturated = stream.trace(codes), stream.saturated
     values = [_range_use("input", design.input, codes, int(np.count_nonzero(codes != design.input.nearest(rows))))]
-    for fitted, step in zip(quantised.fitted, trace(design, codes), strict=True):
+    for fitted, step in zip(quantised.fitted, steps, strict=True):
         values.append(_range_use(fitted.layer.name, fitted.output, step.outputs, saturated[fitted.layer.name]))
     return {
         "values": [

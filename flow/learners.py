@@ -6,27 +6,24 @@ import numpy as np
 
 from ..boards.family import Board
 from ..golden.accuracy import predicted_classes, relative_error
-from ..golden.build import Build
-from ..golden.data.samples import Columns
+from ..golden.build import SAMPLES_KEPT, Build
 from ..golden.errors import CheckFailed, InputError
-from ..golden.hopfield.memory import Memory
 from ..golden.learning.design import VALUE, WORD, LearningDesign, Rule
 from ..golden.learning.model import Learner
-from ..golden.learning.prepare import Prepared, as_network, prepare, prepare_memory
+from ..golden.learning.prepare import Prepared, as_network, prepare
 from ..golden.network import Network
 from ..hw.array.mac_array import DEFAULT_LANES
 from ..hw.learning.core import LearningCore
 from ..hw.learning.program import Program
-from ..hw.target import PORTABLE
+from ..hw.target import PORTABLE, Target
 from .directory import Directory, Report
-from .memories import MemoryStudy
 from .study import Study
-from .writing import write_core
+from .writing import Extras, write_core
 
 _MOMENTA = {0.0: 0, 0.5: 1, 0.75: 2, 0.875: 3, 0.9375: 4}
 _LANE_CELLS, _OTHER_CELLS = 420, 1000
 _MOST_LANES = 256
-_MEASURED_ROWS, _SAMPLES_KEPT = 2000, 64
+_MEASURED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -75,13 +72,13 @@ def _fit(design: LearningDesign, board: Board | None, lanes: int | None) -> tupl
 
 
 def _weight_blocks(design: LearningDesign, board: Board) -> int:
-    def blocks(width: int, depth: int) -> int:
-        if not board.family.target.in_block(depth, writable=True):
-            return 0
-        return min(-(-width // wide) * -(-depth // deep) for wide, deep in board.family.block_shapes)
+    def blocks(target: Target, width: int, depth: int) -> int:
+        return board.family.arrange(width, depth)[0] if target.in_block(depth, writable=True) else 0
 
-    weights = blocks(design.lanes * design.weight_format.bits, len(design.image())) * (1 + bool(design.momentum))
-    return weights + blocks(design.lanes * VALUE.bits, sum(map(design.words, range(len(design.weights)))))
+    program = Program(design, board.family.target)
+    weights = blocks(program.weight_memories, design.lanes * design.weight_format.bits, len(design.image()))
+    values = blocks(program.target, design.lanes * VALUE.bits, program.first_word(len(design.weights)))
+    return weights * (1 + bool(design.momentum)) + values
 
 
 def accuracy_of(design: LearningDesign, model: Network, rows: np.ndarray) -> Report:
@@ -94,7 +91,14 @@ def accuracy_of(design: LearningDesign, model: Network, rows: np.ndarray) -> Rep
     return entry | ({"error": 1 - entry["agreement"]} if model.picks_winner else {})
 
 
-def write_learner(directory: Directory, build: Build, board: Board | None, front_lanes: int, details: Report) -> Report:
+def write_learner(
+    directory: Directory,
+    build: Build,
+    board: Board | None,
+    front_lanes: int,
+    details: Report,
+    extras: Extras | None = None,
+) -> Report:
     design = build.design
     assert isinstance(design, LearningDesign)
     core = LearningCore(design, board.family.target if board else PORTABLE, front_lanes)
@@ -109,33 +113,23 @@ def write_learner(directory: Directory, build: Build, board: Board | None, front
         "step_cycles": core.step_interval,
     }
     build = replace(build, latency=core.latency, interval=core.interval, step_interval=core.step_interval)
-    return write_core(directory, build, core, {"learning": learning} | details)
+    return write_core(directory, build, core, {"learning": learning} | details, extras=extras)
 
 
 def build_learner(
-    study: Study | MemoryStudy, directory: Directory, top: str, board: Board | None, lesson: Lesson, seed: int
+    study: Study, directory: Directory, top: str, board: Board | None, lesson: Lesson, seed: int
 ) -> Report:
-    model: Network | Memory
-    if isinstance(study, MemoryStudy):
-        if lesson.rule != Rule.HEBB or lesson.momentum:
-            raise InputError("a Hopfield memory learns by --learn hebb")
-        prepared, columns, rows = prepare_memory(study.memory, lesson.bits or 8), study.columns, study.rows
-        model = replace(study.memory, weights=0 * study.memory.weights, patterns=study.memory.patterns[:0], names=())
-        details, names = {}, _memory_names(columns)
-    else:
-        prepared, columns, rows = prepare_study(study, lesson, seed), study.samples.columns, study.samples.rows
-        model = as_network(prepared.design, prepared.floats, study.network)
-        details = {"accuracy": accuracy_of(prepared.design, model, rows), "notes": study.notes}
-        names = study.output_names if len(study.output_names) == model.output_count else model.classes
-        names = names or tuple(f"y{k}" for k in range(model.output_count))
+    prepared, columns, rows = prepare_study(study, lesson, seed), study.samples.columns, study.samples.rows
+    model = as_network(prepared.design, prepared.floats, study.network)
+    details = {"accuracy": accuracy_of(prepared.design, model, rows), "notes": study.notes}
+    names = study.output_names if len(study.output_names) == model.output_count else model.classes
+    names = names or tuple(f"y{k}" for k in range(model.output_count))
     design, front_lanes = _fit(prepared.design, board, lesson.lanes)
-    samples = design.packets(design.features.encode(np.random.default_rng(seed).permutation(rows)[:_SAMPLES_KEPT]))
+    samples = design.packets(
+        design.features.encode(rows[np.random.default_rng(seed).permutation(len(rows))[:SAMPLES_KEPT]])
+    )
     lanes = design.lanes + front_lanes
     build = Build(
         top, board.name if board else None, model, design, *design.ports, 0, 0, lanes, columns, names, samples
     )
     return write_learner(directory, build, board, front_lanes, details)
-
-
-def _memory_names(columns: Columns) -> tuple[str, ...]:
-    return columns.names or tuple(f"y{k}" for k in range(len(columns.positions)))

@@ -11,7 +11,7 @@ import numpy as np
 from ..boards.family import Board
 from ..boards.hopfield_fitting import fit_layout
 from ..golden.accuracy import label_text, relative_error
-from ..golden.build import Build
+from ..golden.build import SAMPLES_KEPT, Build
 from ..golden.data.images import image_files
 from ..golden.data.samples import Column, Columns, read_samples
 from ..golden.errors import CheckFailed, InputError
@@ -21,20 +21,19 @@ from ..golden.quantise.search import DEFAULT_TOLERANCE, MIN_BITS
 from ..hw.hopfield.engine import Hopfield
 from ..hw.hopfield.layout import Layout
 from .directory import Directory, Report
-from .writing import write_core
+from .writing import Extras, write_core
 
 log = logging.getLogger(__name__)
 
 _MOST_BITS = 16
 _NOISE, _NOISY_ROWS = (0.05, 0.1, 0.15), 900
-_SAMPLES_KEPT = 64
 
 
 def recall(design: HopfieldDesign, rows: np.ndarray) -> np.ndarray:
     """The golden model, in the user's coding."""
     from ..golden.hopfield.dynamics import run
 
-    return design.output.decode(run(design, design.input.encode(rows)).states)
+    return design.output.decode(run(design, design.features.encode(rows)).states)
 
 
 def in_values(memory: Memory, bits: np.ndarray) -> np.ndarray:
@@ -53,7 +52,9 @@ class MemoryStudy:
     def __init__(self, memory: Memory, data: Any, target: Any, inputs: Sequence[Column], seed: int) -> None:
         self.memory, self.stored = memory, in_values(memory, memory.patterns)
         self.columns = Columns(memory.inputs, tuple(range(memory.size)), memory.size)
-        if data is None:
+        if data is None and not len(memory.patterns):
+            rows = in_values(memory, np.random.default_rng(seed).integers(0, 2, (SAMPLES_KEPT, memory.size)))
+        elif data is None:
             rng, copies = np.random.default_rng(seed), -(-_NOISY_ROWS // len(_NOISE) // len(memory.patterns))
             noisy = [with_noise(memory.patterns, share, copies, rng)[1] for share in _NOISE]
             rows = rng.permutation(in_values(memory, np.vstack([memory.patterns, *noisy])))
@@ -95,9 +96,24 @@ class MemoryStudy:
                 break
         return bits, accuracy["error"]
 
+    def bits_for(self, tolerance: float) -> int:
+        bits, error = self.fewest_bits(tolerance)
+        if error > tolerance:
+            raise CheckFailed(
+                f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; "
+                "use --bits"
+            )
+        return bits
+
 
 def train_memory(
-    data: Any, target: Any, inputs: Sequence[Column], seed: int, rule: str = "projection", update: str = "sync"
+    data: Any,
+    target: Any,
+    inputs: Sequence[Column],
+    seed: int,
+    rule: str = "projection",
+    update: str = "sync",
+    epochs: int = 1,
 ) -> tuple[Memory, dict[str, str]]:
     samples = read_samples(data, target, inputs)
     images = image_files(Path(data)) if isinstance(data, str | Path) else []
@@ -114,6 +130,9 @@ def train_memory(
     memory = Memory(couplings(patterns, rule), patterns, values, update, tuple(names), samples.columns.names)
     for note in samples.notes:
         log.warning("Note: %s.", note)
+    if not epochs:
+        empty = replace(memory, weights=0 * memory.weights, patterns=patterns[:0], names=())
+        return empty, {"Stored": f"nothing yet, in {memory.size} neurons; build it with --learn hebb"}
     study = MemoryStudy(memory, None, (), (), seed)
     bits, _ = study.fewest_bits(DEFAULT_TOLERANCE)
     unstable = study.unstable(memory.quantise(bits))
@@ -127,13 +146,15 @@ def train_memory(
 
 def _warn_of(unstable: list[str], bits: int, rule: str = "projection") -> None:
     if unstable:
-        remedy = "use more --bits or fewer patterns" if rule == "projection" else "--rule projection holds more"
+        remedy = "use more --bits or fewer patterns" if rule == "projection" else "`train --rule projection` holds more"
         log.warning(
             "Note: with %d-bit weights these patterns are not stable: %s; %s.", bits, ", ".join(unstable), remedy
         )
 
 
-def write_engine(directory: Directory, build: Build, layout: Layout, details: Report) -> Report:
+def write_engine(
+    directory: Directory, build: Build, layout: Layout, details: Report, extras: Extras | None = None
+) -> Report:
     design = layout.design
     engine = {
         "mode": "continuous" if layout.graded else str(design.mode),
@@ -142,56 +163,40 @@ def write_engine(directory: Directory, build: Build, layout: Layout, details: Re
         "replicas": design.replicas,
         "weight_bits": design.weight_bits,
         "field_bits": design.field_format.bits,
+        **({"header": design.header, "store_cycles": build.step_interval} if design.hebb_bits else {}),
     }
     weights = layout.image() if design.reloadable else b""
     return write_core(
-        directory, build, Hopfield(design, layout.lanes, layout.target), {"engine": engine} | details, weights
+        directory, build, Hopfield(design, layout.lanes, layout.target), {"engine": engine} | details, weights, extras
     )
 
 
-def build_memory(
+def write_memory(
     study: MemoryStudy,
+    design: HopfieldDesign,
     directory: Directory,
     top: str,
     board: Board | None,
     lanes: int | None,
-    bits: int | None,
-    tolerance: float | None,
-    reloadable: bool,
+    more: Report | None = None,
+    extras: Extras | None = None,
 ) -> Report:
-    from ..golden.hopfield.dynamics import run
+    from ..golden.hopfield.session import Session
 
-    memory = study.memory
-    if bits is None:
-        assert tolerance is not None
-        bits, error = study.fewest_bits(tolerance)
-        if error > tolerance:
-            raise CheckFailed(
-                f"a tolerance of {tolerance:g} cannot be met: the error is {error:.2g} with {bits}-bit weights; "
-                "use --bits"
-            )
-    layout = fit_layout(memory.quantise(bits, reloadable), board, lanes)
-    design, accuracy = layout.design, study.accuracy(layout.design)
-    _warn_of(accuracy["unstable"], bits)
-    codes = design.input.encode(study.rows)
-    cycles = run(design, codes).cycles(layout.timing)
+    layout, memory, accuracy = fit_layout(design, board, lanes), study.memory, study.accuracy(design)
+    _warn_of(accuracy["unstable"], design.weight_bits, "hebb" if design.hebb_bits else "projection")
+    states, session = design.features.encode(study.rows), Session(design)
+    cycles = session.run(design.packets(states)).cycles(layout.timing)
+    storing = design.hebb_bits and session.run(design.packets(states[:1], store=1)).cycles(layout.timing).item() + 1
     latency, names = round(cycles.mean()), study.columns.names or tuple(f"y{k}" for k in range(memory.size))
     build = Build(
-        top,
-        board.name if board else None,
-        memory,
-        design,
-        layout.input,
-        layout.output,
-        latency,
-        latency + 1,
-        layout.lanes,
-        study.columns,
-        names,
-        codes[:_SAMPLES_KEPT],
+        *(top, board.name if board else None, memory, design, layout.input, layout.output, latency, latency + 1),
+        *(layout.lanes, study.columns, names, design.packets(states[:SAMPLES_KEPT])),
+        timing=layout.timing,
+        step_interval=storing,
     )
     details = {
         "accuracy": accuracy,
         "cycles": {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(cycles.max())},
     }
-    return write_engine(directory, replace(build, timing=layout.timing), layout, details)
+    return write_engine(directory, build, layout, details | (more or {}), extras)

@@ -3,9 +3,10 @@
 import csv
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,11 +14,11 @@ import numpy as np
 
 from ..golden.build import Build
 from ..golden.data.sheet import open_sheet
+from ..golden.delays import Past
 from ..golden.design import Design
 from ..golden.errors import InputError
-from ..golden.evaluate import count_saturations
+from ..golden.evaluate import Stream
 from ..golden.hopfield.boltzmann import SWEEPS, BoltzmannMachine
-from ..golden.learning.design import LearningDesign
 from ..golden.network import Network
 from ..golden.problems.problem import Problem
 from .backends import Backend, open_backend
@@ -55,13 +56,12 @@ def run(
         if isinstance(out, str | Path):
             _protect(Path(out), data, folder)
             out = stack.enter_context(open(stack.enter_context(replacing(out)), "w", encoding="utf-8", newline=""))
-        predict: Callable[[np.ndarray], np.ndarray] = build.model
+        predict: Backend = build.model
         if on != "float":
             predict = _in_fixed_point(build, stack.enter_context(open_backend(folder, on, port)), result)
-        inputs: Iterable[np.ndarray] = (rows for rows, _ in sheet.blocks(columns))
-        if build.has_memory:  # the float and golden models start from reset at every call
-            inputs = [np.vstack([np.empty((0, len(columns))), *inputs])]
-        blocks = (_predict_block(build, predict, rows, result) for rows in inputs)
+        elif isinstance(build.model, Network):
+            predict = partial(build.model, past=Past(build.model.layers))
+        blocks = (_predict_block(build, predict, rows, result) for rows, _ in sheet.blocks(columns))
         if out is None:
             result.outputs = np.vstack([np.empty((0, len(build.output_names))), *blocks])
         else:
@@ -81,19 +81,21 @@ def _protect(out: Path, data: Any, folder: Directory) -> None:
 
 def _in_fixed_point(build: Build, backend: Backend, result: RunResult) -> Backend:
     design = build.design
+    # Only the golden model sees inside the layers, so it runs beside any other backend.
+    golden = Stream(design, counts=True) if isinstance(design, Design) else None
 
     def predict(rows: np.ndarray) -> np.ndarray:
         if isinstance(build.model, BoltzmannMachine):
             return design.output.decode(
                 backend(np.column_stack([rows.astype(np.int64) % 2**32, np.full(len(rows), SWEEPS)]))
             )
-        coding = design.features if isinstance(design, LearningDesign) else design.input
-        codes = coding.encode(rows)
-        clipped = np.count_nonzero(codes != coding.nearest(rows), axis=0)
+        nearest = design.features.nearest(rows)
+        codes = design.features.limit(nearest)
+        clipped = np.count_nonzero(codes != nearest, axis=0)
         result.saturated_inputs += Counter(dict(zip(build.columns.titles, clipped.tolist(), strict=True)))
-        if isinstance(design, Design):
-            result.saturated_layers += Counter(count_saturations(design, codes))
-        return design.output.decode(backend(design.packets(codes) if isinstance(design, LearningDesign) else codes))
+        if golden:
+            outputs, result.saturated_layers = golden(codes), +golden.saturated
+        return design.output.decode(outputs if isinstance(backend, Stream) else backend(design.packets(codes)))
 
     return predict
 

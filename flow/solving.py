@@ -77,9 +77,6 @@ def solve(
     design = encode(problem, bits, _penalty(problem, bits, seed))
     layout = fit_layout(replace(design, reloadable=reloadable), chosen, lanes, replicas)
     cycles = np.full(runs, layout.timing.cycles(LEVELS * codes[0, 1], np.array(0), np.array(0)))
-    if out is None and on == "golden":
-        return _results(problem, anneal(layout, codes), cycles)
-
     build = Build(
         *(top, chosen.name if chosen else None, problem, layout.design, layout.input, layout.output),
         *(int(cycles[0]), int(cycles[0]) + 1, layout.lanes, Columns(("seed", "hold"), (0, 1), 2)),
@@ -87,17 +84,19 @@ def solve(
         samples=np.column_stack([np.random.default_rng(seed).integers(0, 2**32, 8), np.arange(8) % 3 + 1]),
         timing=layout.timing,
     )
-    with TemporaryDirectory() as scratch:
-        directory = Directory(out or scratch)
-        write_engine(directory, build, layout, {"problem": problem.kind, "hold": int(codes[0, 1])})
-        log.info("Annealing")
-        with open_backend(directory, on, port) as backend:
-            states = anneal(layout, codes) if on == "golden" else backend(codes)
-            if on == "rtl":
-                cycles = np.diff(backend.clocks)[:, 0]  # type: ignore[attr-defined]
-        with directory.writing(_results(problem, states, cycles), fresh=False):
-            pass
-    return directory.report
+    details = {"problem": problem.kind, "hold": int(codes[0, 1])}
+    log.info("Annealing")
+    if on == "golden" and not port:
+        states = anneal(layout, codes)
+    else:
+        with TemporaryDirectory() as scratch:  # `out` stays as it is until there is an answer
+            write_engine(Directory(scratch), build, layout, details)
+            with open_backend(Directory(scratch), on, port) as backend:
+                states = backend(codes)
+                if on == "rtl":
+                    cycles = np.diff(backend.clocks)[:, 0]  # type: ignore[attr-defined]
+    details |= _results(problem, states, cycles)
+    return details if out is None else write_engine(Directory(out), build, layout, details)
 
 
 def _penalty(problem: Problem, bits: int | None, seed: int) -> float:

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..golden.accuracy import task_truth
+from ..golden.data.samples import Samples
 from ..golden.errors import InputError
 from ..golden.learning.design import ONE, RATE_BITS, Command, LearningDesign, Rule
+from ..golden.network import Network
 from .backends import Backend
 
 Critic = Callable[[int, int], float]
-STORE_RATE = 6  # a pattern moves a weight by 1/64, so at least 63 fit
 
 
 def default_rate(design: LearningDesign, codes: np.ndarray) -> float:
     """A step size that stays stable for inputs of this size."""
-    if design.stores or design.rule in (Rule.COMPETITIVE, Rule.PERCEPTRON):
-        return 2.0 ** -(STORE_RATE if design.stores else 2 if design.rule is Rule.COMPETITIVE else 5)
+    if design.rule in (Rule.COMPETITIVE, Rule.PERCEPTRON):
+        return 2.0 ** -(2 if design.rule is Rule.COMPETITIVE else 5)
     power = design.front.output.count if design.front else np.square(codes / ONE).sum(axis=1).mean()
     share = 0.5 if len(design.weights) > 1 else 0.1
     return min(share / (1 + power), 0.125) * 2.0**-design.momentum
@@ -43,7 +45,7 @@ class Course:
         for epoch in range(epochs):
             order = np.arange(count) if self.in_order else rng.permutation(count)
             # The step halves three times over the last half of the epochs, and a map's radius falls to 0.
-            slower = 0 if self.design.stores else max(6 * (epoch + 1) // (epochs + 1) - 2, 0)
+            slower = max(6 * (epoch + 1) // (epochs + 1) - 2, 0)
             shift = min(round(-math.log2(rate)) + slower, 2**RATE_BITS - 1)
             outputs = np.empty((count, self.design.output.count))
             outputs[order] = self._epoch(core, order, shift, (epoch + np.arange(count) / count) / epochs)
@@ -54,9 +56,7 @@ class Course:
         if design.rule is Rule.REWARD:
             return np.array([self._try(core, int(row), shift) for row in order])
         fields: dict = {"command": Command.LEARN, "rate": shift}
-        if design.stores:
-            fields["targets"] = codes
-        elif design.rule is Rule.COMPETITIVE and design.columns > 1:
+        if design.rule is Rule.COMPETITIVE and design.columns > 1:
             widest = max(design.columns, design.neurons // design.columns) // 2 + 1
             fields["extra"] = (widest * np.maximum(1 - 1.5 * progress, 0)).astype(int)
         elif self.truth is not None and design.targets:
@@ -90,3 +90,16 @@ class Course:
         if self.design.targets:
             return float(np.sqrt(np.nanmean(np.square(self.design.output.decode(outputs) - self.truth))))
         return float(np.mean((outputs.argmax(axis=1) == self.truth)[self.truth >= 0]))
+
+
+def course_of(
+    design: LearningDesign, model: Network, samples: Samples, rate: float | None = None, critic: Critic | None = None
+) -> Course:
+    truth = None
+    if design.rule not in (Rule.HEBB, Rule.COMPETITIVE):
+        truth = task_truth(model, samples.targets, design.classifies)
+        usable = truth is not None and (truth >= 0 if design.classifies else ~np.isnan(truth).any(axis=1)).any()
+        if not usable and not critic:
+            raise InputError(f"--learn {design.rule} needs the model's classes or outputs; name them with --target")
+    in_order = bool(samples.time_order) or model.has_memory
+    return Course(design, design.features.encode(samples.rows), truth, in_order, rate, critic)

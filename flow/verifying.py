@@ -14,7 +14,6 @@ from ..golden import archive
 from ..golden.build import Build
 from ..golden.data.sheet import open_sheet
 from ..golden.errors import CheckFailed, InputError
-from ..golden.learning.design import LearningDesign
 from ..sim.job import JOB_VARIABLE, Job
 from ..sim.runner import check_simulator, run_cocotb
 from .directory import Directory, Report
@@ -64,11 +63,11 @@ def verify(
             ),
         )
         (source := work / f"{build.top}.v").write_bytes(folder.verilog)
-        environment = {JOB_VARIABLE: str(work / "job.npz")}
+        environment = {JOB_VARIABLE: str(work / "job.npz"), "COCOTB_MAX_FAILURES": "1"}
         junit = run_cocotb(
             [source],
             build.top,
-            [f"neuroloom.sim.bench.{name}" for name in (kind, "streams")],
+            [f"neuroloom.sim.bench.{name}" for name in (kind, *["weights"] * bool(build.step_interval), "streams")],
             work,
             simulator,
             environment,
@@ -100,10 +99,10 @@ def verify(
 
 def _read_codes(build: Build, data: Any) -> np.ndarray:
     sheet, design = open_sheet(data), build.design
-    coding = design.features if isinstance(design, LearningDesign) else design.input
+    coding = design.features
     blocks = [rows[~np.isnan(rows).any(axis=1)] for rows, _ in sheet.blocks(build.columns.locate(sheet))]
     codes = np.vstack([np.empty((0, coding.count), np.int64), *map(coding.encode, blocks)])
-    return design.packets(codes) if isinstance(design, LearningDesign) else codes
+    return design.packets(codes)
 
 
 def _read_outcomes(junit: Path) -> tuple[list[Report], list[str]]:

@@ -1,6 +1,7 @@
 """Writes a core and its companion files into a build directory."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,13 @@ from .pages import Section, accuracy_facts, render, write_page
 log = logging.getLogger(__name__)
 
 
-def write_core(directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"") -> Report:
+Extras = Callable[[Path], None]
+"""Adds files to the staging folder, so that they arrive together with the core."""
+
+
+def write_core(
+    directory: Directory, build: Build, engine: Any, details: Report, weights: bytes = b"", extras: Extras | None = None
+) -> Report:
     log.info("Writing Verilog")
     report = {
         "top": build.top,
@@ -47,6 +54,8 @@ def write_core(directory: Directory, build: Build, engine: Any, details: Report,
         if "accuracy" in report:
             _write_page(staging, report)
         archive.save(staging / DESIGN, build)
+        if extras:
+            extras(staging)
     return directory.report
 
 

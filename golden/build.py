@@ -1,20 +1,23 @@
 """What a build directory records of its core, so that it works when moved or when the model is gone."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from .data.samples import Columns
 from .design import Design
-from .evaluate import evaluate
+from .evaluate import Stream
 from .hopfield.boltzmann import BoltzmannMachine
-from .hopfield.design import HopfieldDesign, Timing
+from .hopfield.design import HEADER, HopfieldDesign, Timing
 from .hopfield.memory import Memory
 from .learning.design import FIELDS, LearningDesign
 from .learning.model import Learner
 from .network import Network
 from .ports import Port
 from .problems.problem import Problem
+
+SAMPLES_KEPT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +46,13 @@ class Build:
     def input_names(self) -> tuple[str, ...]:
         """Of every value in a packet."""
         if not isinstance(self.design, LearningDesign):
-            return self.columns.titles
+            return (*HEADER[: self.design.input.count - self.design.features.count], *self.columns.titles)
         header = (*FIELDS, *(f"target {name}" for name in self.output_names[: self.design.targets]))
         return (*header, *[""] * (self.design.header - len(header)), *self.columns.titles)
 
     @property
     def multipliers(self) -> int:
-        return self.lanes if self.probe.size or self.step_interval else 0
-
-    @property
-    def has_memory(self) -> bool:
-        design = self.design.front if isinstance(self.design, LearningDesign) else self.design
-        return isinstance(design, Design) and design.has_memory
+        return self.lanes if self.probe.size or isinstance(self.design, LearningDesign) else 0
 
     @property
     def longest(self) -> int:
@@ -72,16 +70,16 @@ class Build:
         """The clocks that one of `samples` adds to a stream."""
         if self.timing is None or not isinstance(self.design, HopfieldDesign):
             return max(self.interval, self.step_interval)
-        from .hopfield.dynamics import run
+        return max(int(self.golden().run(self.samples[:16]).cycles(self.timing).mean()), self.step_interval)
 
-        return int(run(self.design, self.samples[:16]).cycles(self.timing).mean())
+    def golden(self) -> Any:
+        """The golden model at power-up: call it with rows of input codes. Its `reset` does what `rst` does."""
+        if isinstance(self.design, HopfieldDesign):
+            from .hopfield.session import Session
+
+            return Session(self.design)
+        return Learner(self.design) if isinstance(self.design, LearningDesign) else Stream(self.design)
 
     def evaluate(self, codes: np.ndarray) -> np.ndarray:
         """The golden model's output codes, from power-up."""
-        if isinstance(self.design, LearningDesign):
-            return Learner(self.design)(codes)
-        if isinstance(self.design, Design):
-            return evaluate(self.design, codes)
-        from .hopfield.dynamics import run
-
-        return run(self.design, codes).states
+        return self.golden()(codes)

@@ -141,8 +141,11 @@ class Coding:
         with np.errstate(over="ignore"):
             return np.rint((values - self.offset) / self.scale)
 
+    def limit(self, nearest: np.ndarray) -> np.ndarray:
+        return np.clip(nearest, *self.ends).astype(np.int64)
+
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return np.clip(self.nearest(values), *self.ends).astype(np.int64)
+        return self.limit(self.nearest(values))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         return codes * self.scale + self.offset
@@ -220,6 +223,14 @@ class Design:
         reach = sum(size * max(-fmt.low, fmt.high) for size, fmt in sources) << self.weight_bits - 1
         return Bounds(np.full(layer.neurons, -reach, object), np.full(layer.neurons, reach, object))
 
+    @property
+    def features(self) -> Coding:
+        """Of the user's inputs. Other kinds of design put a header before them, and this one does not."""
+        return self.input
+
+    def packets(self, codes: np.ndarray) -> np.ndarray:
+        return codes
+
     def size(self, value: int) -> int:
         return self.layers[value - 1].size if value else self.input.count
 
@@ -230,10 +241,6 @@ class Design:
     def history(self) -> int:
         """The longest lag at which the input is read."""
         return max((lag for layer in self.layers for source, lag in taps(layer) if not source), default=0)
-
-    @property
-    def has_memory(self) -> bool:
-        return any(any(layer.lags) for layer in self.layers)
 
     @property
     def products(self) -> int:

@@ -1,6 +1,6 @@
 """The golden model: a design's exact outputs, vectorised over rows."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import arithmetic
-from .delays import gather, in_turn
+from .delays import Past, gather, in_turn
 from .design import Bounds, Design, Layer, Softmax, Winner
 from .errors import InputError
 
@@ -39,8 +39,8 @@ class LayerModel:
         self._integers = np.int32 if max(biased, int(layer.shift.max()), clamp) <= 30 else np.int64
         self._bias = layer.bias.astype(self._integers)
 
-    def __call__(self, values: Any) -> Step:
-        return self.on_operands(gather(self.layer, values, self._weights.dtype))
+    def __call__(self, values: Any, past: Past) -> Step:
+        return self.on_operands(gather(self.layer, values, self._weights.dtype, past))
 
     def on_operands(self, operands: np.ndarray) -> Step:
         layer, operands = self.layer, operands.astype(self._weights.dtype, copy=False)
@@ -57,9 +57,54 @@ class LayerModel:
         return Step(sums, rounded, activated, outputs)
 
 
+class Stream:
+    """Call it with rows of input codes for rows of output codes; delays carry over from call to call.
+
+    If it `counts`, `saturated` adds up by layer the values that were clamped where float would have gone on.
+    """
+
+    def __init__(self, design: Design, counts: bool = False) -> None:
+        self.design, self._counts, self.saturated = design, counts, Counter[str]()
+        self._models = [LayerModel(*pair) for pair in zip(design.layers, design.bounds, strict=True)]
+        self.reset()
+
+    def reset(self) -> None:
+        self._past = Past(self.design.layers)
+
+    def __call__(self, codes: np.ndarray) -> np.ndarray:
+        codes, design = np.asarray(codes), self.design
+        rows = max(_VALUES_PER_BLOCK // max(layer.neurons for layer in design.layers), 256)
+        outputs = np.empty((len(codes), design.output.count), np.int64)
+        for start in range(0, max(len(codes), 1), rows):
+            steps = self.trace(codes[start : start + rows])
+            outputs[start : start + rows] = np.hstack([steps[head - 1].outputs for head in design.heads])
+        return outputs
+
+    def trace(self, codes: np.ndarray) -> list[Step]:
+        """Every layer's intermediate results."""
+        design, past = self.design, self._past
+        if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
+            raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
+        values, steps = [arithmetic.saturate(codes.astype(np.int64, copy=False), design.input.format)], []
+        sizes = [design.size(value) for value in range(len(design.layers) + 1)]
+        ahead = in_turn(design.layers, [partial(_outputs_of, model) for model in self._models], values[0], sizes, past)
+        for model in self._models:
+            steps.append(step := model(ahead | dict(enumerate(values)), past))
+            values.append(step.outputs)
+            if self._counts and (layer := model.layer).lossy is not None:
+                under, over = step.rounded < layer.transfer.low, step.rounded > layer.transfer.high
+                self.saturated[layer.name] += int(np.count_nonzero(under & layer.lossy[0] | over & layer.lossy[1]))
+        past.remember(values)
+        return steps
+
+
+def _outputs_of(model: LayerModel, operands: np.ndarray) -> np.ndarray:
+    return model.on_operands(operands).outputs
+
+
 def trace(design: Design, codes: np.ndarray) -> list[Step]:
     """Every layer's intermediate results for rows of input codes."""
-    return next(_blocks(design, codes, max(len(codes), 1)))
+    return Stream(design).trace(np.asarray(codes))
 
 
 def evaluate(design: Design, codes: np.ndarray) -> np.ndarray:
@@ -67,41 +112,4 @@ def evaluate(design: Design, codes: np.ndarray) -> np.ndarray:
 
     For a design with delays, the rows are one stream that starts from reset.
     """
-    return np.concatenate([_outputs(design, steps) for steps in _blocks(design, codes)])
-
-
-def count_saturations(design: Design, codes: np.ndarray) -> dict[str, int]:
-    """For each layer, how many values were clamped where the float network would have gone on."""
-    counts = dict.fromkeys((layer.name for layer in design.layers), 0)
-    for steps in _blocks(design, codes):
-        for layer, step in zip(design.layers, steps, strict=True):
-            if layer.lossy is not None:
-                under, over = step.rounded < layer.transfer.low, step.rounded > layer.transfer.high
-                counts[layer.name] += int(np.count_nonzero(under & layer.lossy[0] | over & layer.lossy[1]))
-    return counts
-
-
-def _outputs_of(model: LayerModel, operands: np.ndarray) -> np.ndarray:
-    return model.on_operands(operands).outputs
-
-
-def _outputs(design: Design, steps: list[Step]) -> np.ndarray:
-    return np.concatenate([steps[head - 1].outputs for head in design.heads], axis=1, dtype=np.int64)
-
-
-def _blocks(design: Design, codes: np.ndarray, rows: int = 0) -> Iterator[list[Step]]:
-    codes = np.asarray(codes)
-    if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
-    models = [LayerModel(*pair) for pair in zip(design.layers, design.bounds, strict=True)]
-    rows = max(len(codes), 1) if design.has_memory else rows
-    sizes = [design.size(value) for value in range(len(models) + 1)]
-    rows = rows or max(_VALUES_PER_BLOCK // max(layer.neurons for layer in design.layers), 256)
-    for start in range(0, max(len(codes), 1), rows):
-        values = [arithmetic.saturate(codes[start : start + rows].astype(np.int64), design.input.format)]
-        ahead = in_turn(design.layers, [partial(_outputs_of, model) for model in models], values[0], sizes)
-        steps = []
-        for model in models:
-            steps.append(model(ahead | dict(enumerate(values))))
-            values.append(steps[-1].outputs)
-        yield steps
+    return Stream(design)(codes)

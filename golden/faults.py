@@ -44,5 +44,4 @@ def flip_coupling_bits(design: HopfieldDesign, rate: float, rng: np.random.Gener
 def silence_neurons(design: HopfieldDesign, rate: float, rng: np.random.Generator) -> HopfieldDesign:
     """Each neuron, with probability `rate`, loses all its connections."""
     alive = rng.random(design.size) >= rate
-    weights = design.weights * np.outer(alive, alive)
-    return replace(design, weights=weights, bias=-design.top * weights.sum(axis=1) // 2)
+    return design.with_weights(design.weights * np.outer(alive, alive))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .delays import gather, in_turn
+from .delays import Past, gather, in_turn
 from .errors import InputError
 from .functions import Function, softmax
 from .grid import Grid
@@ -44,8 +44,8 @@ class Dense:
     def size(self) -> int:
         return 1 if self.reduction == "winner" else len(self.weights)
 
-    def sums(self, values: Any) -> np.ndarray:
-        return gather(self, values) @ self.weights.T + self.bias
+    def sums(self, values: Any, past: Past | None = None) -> np.ndarray:
+        return gather(self, values, past=past) @ self.weights.T + self.bias
 
     def __call__(self, operands: np.ndarray) -> np.ndarray:
         return self.outputs(operands @ self.weights.T + self.bias)
@@ -95,21 +95,22 @@ class Network:
     def picks_winner(self) -> bool:
         return self.layers[self.heads[0] - 1].reduction == "winner"
 
-    def trace(self, rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Every value, and every layer's sums, for rows of inputs."""
-        values, sums = [np.asarray(rows, np.float64)], []
+    def trace(self, rows: np.ndarray, past: Past | None = None) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Every value, and every layer's sums, for rows of inputs. `past` carries a stream from call to call."""
+        values, sums, past = [np.asarray(rows, np.float64)], [], past or Past()
         if values[0].ndim != 2 or values[0].shape[1] != self.input_count:
             raise InputError(f"expected rows of {self.input_count} inputs, not shape {values[0].shape}")
         if self.input_grid:
             values[0] = self.input_grid(values[0])
-        ahead = in_turn(self.layers, self.layers, values[0], [self.size(v) for v in range(len(self.layers) + 1)])
+        ahead = in_turn(self.layers, self.layers, values[0], [self.size(v) for v in range(len(self.layers) + 1)], past)
         for layer in self.layers:
-            sums.append(layer.sums(ahead | dict(enumerate(values))))
+            sums.append(layer.sums(ahead | dict(enumerate(values)), past))
             values.append(layer.outputs(sums[-1]))
+        past.remember(values)
         return values, sums
 
-    def __call__(self, rows: ArrayLike) -> np.ndarray:
-        values, _ = self.trace(np.asarray(rows))
+    def __call__(self, rows: ArrayLike, past: Past | None = None) -> np.ndarray:
+        values, _ = self.trace(np.asarray(rows), past)
         return np.hstack([values[head] for head in self.heads]) * self.gain + self.shift
 
     def with_output(self, output: str) -> "Network":

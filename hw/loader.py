@@ -25,6 +25,10 @@ class Image:
         return cls(values.shape[1] * bits, from_bits(planes.reshape(len(values), -1)))
 
     @property
+    def write_port(self) -> data.StructLayout:
+        return data.StructLayout({"en": 1, "addr": range(len(self.words)), "data": self.width})
+
+    @property
     def word_bytes(self) -> int:
         return -(-self.width // 8)
 
@@ -44,10 +48,7 @@ class Loader(wiring.Component):
 
     def __init__(self, images: Mapping[str, Image]) -> None:
         self._images = images
-        writes = {
-            name: data.StructLayout({"en": 1, "addr": range(len(i.words)), "data": i.width})
-            for name, i in images.items()
-        }
+        writes = {name: image.write_port for name, image in images.items()}
         super().__init__(
             {
                 "i": In(stream.Signature(8)),

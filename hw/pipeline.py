@@ -1,6 +1,7 @@
 """Small pieces from which the fixed-latency pipelines are built."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from amaranth import Cat, Const, EnableInserter, Module, Mux, Shape, Signal, Value, signed
@@ -8,6 +9,8 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..golden.formats import Format
+
+_NEIGHBOURS = 16
 
 
 def shape_of(fmt: Format) -> Shape:
@@ -52,9 +55,16 @@ def opaque(value: Value) -> Value:
 
 def local_copy(m: Module, value: Value, name: str) -> Signal:
     """A register for one part of a large load. It reads itself through gates that cancel, so Yosys merges none."""
-    copy = Signal(len(value), name=name, reset_less=True)
-    m.d.sync += copy.eq(value ^ copy ^ copy)
+    copy = Signal(value.shape(), name=name, reset_less=True)
+    m.d.sync += copy.eq(value | (value & copy))
     return copy
+
+
+def neighbourhoods(m: Module, lanes: int) -> list[tuple[range, Callable[[Any, str], Any]]]:
+    """Lanes in groups that can be placed together, each with a function that registers a control signal for it."""
+    if lanes <= 2 * _NEIGHBOURS:
+        return [(range(lanes), partial(register, m))]
+    return [(range(lanes)[k : k + _NEIGHBOURS], partial(local_copy, m)) for k in range(0, lanes, _NEIGHBOURS)]
 
 
 class Countdown:

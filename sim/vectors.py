@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..golden.delays import taps
+from ..golden.delays import by_source, taps
 from ..golden.design import Design
 from ..golden.hopfield.design import HopfieldDesign
 from ..golden.learning.design import FIELDS, ONE, VALUE, Command, LearningDesign
@@ -24,7 +24,7 @@ def corner_cases(design: AnyDesign, rng: np.random.Generator) -> np.ndarray:
         return np.array([[0, 0], [2**32 - 1, 1]])
     # The states that drive each field to its limits.
     states = [design.start, 1 - design.start, *rng.permutation(np.vstack([design.weights > 0, design.weights < 0]))]
-    return np.array(states, np.int64) * design.top
+    return design.packets(np.array(states, np.int64) * design.top)
 
 
 def _extreme_sums(design: Design, rng: np.random.Generator) -> np.ndarray:
@@ -37,9 +37,8 @@ def _extreme_sums(design: Design, rng: np.random.Generator) -> np.ndarray:
     slopes: list[np.ndarray | None] = [None]
     widest, others = [], []
     for layer, bounds in zip(design.layers, design.bounds, strict=True):
-        ends = np.cumsum([design.size(source) for source in layer.sources])[:-1]
         slope = np.zeros((layer.neurons, count))
-        for (source, lag), block in zip(taps(layer), np.split(layer.weights, ends, axis=1), strict=True):
+        for (_, lag), (source, block) in zip(taps(layer), by_source(layer, design.size, layer.weights), strict=True):
             if not lag:
                 slope += block if slopes[source] is None else block @ slopes[source]
         slopes.append((slope * np.exp2(-layer.shift)[:, None])[: layer.size])
@@ -81,4 +80,8 @@ def mixed(design: AnyDesign, rows: np.ndarray, count: int, rng: np.random.Genera
     if isinstance(design, LearningDesign):
         return lessons(design, rows, count, rng)
     pool = [rng.choice(rows, count), blends(rows, count, rng), random_codes(design, count, rng)]
-    return rng.choice(np.vstack(pool), count, replace=False)
+    codes = rng.choice(np.vstack(pool), count, replace=False)
+    if isinstance(design, HopfieldDesign) and design.hebb_bits:
+        store, read = rng.random((2, count)) < 0.3
+        return design.packets(codes[:, design.header :], store, read, rng.integers(0, design.hebb_bits + 1, count) % 16)
+    return codes

@@ -5,9 +5,10 @@ is `-v @ weights @ v / 2 - bias @ v`, plus for graded neurons the `rungs` that e
 """
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,12 @@ SEED_HIGH = 0x1E3779B9
 WARM_UP = 12
 NOISE = np.rint(-np.log((np.arange(512) + 0.5) / 512) * 2**NOISE_FRACTION).astype(np.int64)
 """Exponentially distributed, with mean 1, when indexed by a draw's top bits."""
+STRICT_BITS = 5
+"""An annealing step takes only a move that gains if this many low bits of the random state are 0. Without
+such steps, a sweep can circle for ever through moves that cost nothing."""
+HEADER = ("store", "read", "plane 1", "plane 2", "plane 4", "plane 8", "", "")
+"""The bits before the state, in a design that learns. With none set, the run is a recall."""
+MOST_HEBB_BITS = 16
 
 
 class Mode(StrEnum):
@@ -91,6 +98,10 @@ class HopfieldDesign:
     """Whether the hardware accepts any other weights, biases and temperatures of the same widths."""
     values: tuple[float, float] = (0.0, 1.0)
     """What the lowest and the highest level stand for."""
+    hebb_bits: int = 0
+    """If not 0, the engine learns: half of each weight has this many bits, and saturates."""
+    hebb_step: int = 1
+    """What one stored pattern adds to half a weight, or takes from it."""
 
     def __post_init__(self) -> None:
         check_couplings(self.weights)
@@ -108,8 +119,10 @@ class HopfieldDesign:
             or (self.replicas > 1 and self.mode is Mode.ANNEAL),
             "the limit must be at least 1": self.limit >= 1,
             "a base state suits only fixed, binary neurons": not (
-                self.base.any() and (self.reloadable or self.rungs.size)
+                self.base.any() and (self.writable or self.rungs.size)
             ),
+            "only a memory of binary neurons learns, and it has no weight port": not self.hebb_bits
+            or not (self.stochastic or self.rungs.size or self.reloadable),
         }
         for rule, holds in rules.items():
             if not holds:
@@ -131,6 +144,10 @@ class HopfieldDesign:
         return self.mode in (Mode.BOLTZMANN, Mode.ANNEAL)
 
     @property
+    def writable(self) -> bool:
+        return self.reloadable or self.hebb_bits > 0
+
+    @property
     def start(self) -> np.ndarray:
         return self.base.astype(np.int64) if self.base.size else np.zeros(self.size, np.int64)
 
@@ -142,18 +159,23 @@ class HopfieldDesign:
 
     @cached_property
     def weight_format(self) -> Format:
+        if self.hebb_bits:
+            return Format(self.hebb_bits + 1)
         return Format.holding(self.weights.min(), self.weights.max(), signed=True)
 
     @property
     def weight_bits(self) -> int:
         """Not counting low bits that are always zero, which take no memory."""
         ones = int(np.bitwise_or.reduce(self.weights, axis=None))
-        return self.weight_format.bits - max((ones & -ones).bit_length() - 1, 0)
+        return self.hebb_bits or self.weight_format.bits - max((ones & -ones).bit_length() - 1, 0)
 
     @cached_property
     def field_format(self) -> Format:
         """Holds any field in any state, less any rung."""
-        if self.reloadable:
+        if self.hebb_bits:
+            high = max(self.size - 1, 1) << self.hebb_bits
+            low = -high
+        elif self.reloadable:
             bias = Format.holding(self.bias.min(), self.bias.max(), signed=True)
             reach = (self.size - 1) * self.top
             low, high = bias.low + reach * self.weight_format.low, bias.high + reach * self.weight_format.high
@@ -174,8 +196,35 @@ class HopfieldDesign:
         return Coding(Format.holding(0, self.top), np.full(self.size, (high - low) / self.top), np.full(self.size, low))
 
     @property
-    def input(self) -> Coding:
+    def features(self) -> Coding:
         return Coding.plain(Format(32, signed=False), 2) if self.stochastic else self.output
+
+    @property
+    def header(self) -> int:
+        return len(HEADER) * (self.hebb_bits > 0)
+
+    @property
+    def input(self) -> Coding:
+        own, spare = self.features, (self.header, 0)
+        return Coding(own.format, np.pad(own.scale, spare, constant_values=1), np.pad(own.offset, spare))
+
+    def packets(self, codes: np.ndarray, store: Any = 0, read: Any = 0, plane: Any = 0) -> np.ndarray:
+        """`store` adds a state to the memory. `read` gives bit `plane` of the sum of the rows that it marks, halved."""
+        header = np.broadcast_to(store + 2 * read + 4 * plane, len(codes))[:, None] >> np.arange(self.header) & 1
+        return np.hstack([header, codes])
+
+    def read_packets(self) -> np.ndarray:
+        """The packets whose answers, in `weights_in`, are every weight."""
+        planes, rows = np.divmod(np.arange(self.hebb_bits * self.size), self.size)
+        return self.packets(np.eye(self.size, dtype=np.int64)[rows], read=1, plane=planes)
+
+    def weights_in(self, answers: np.ndarray) -> np.ndarray:
+        worth = 2 << np.arange(self.hebb_bits)
+        return np.tensordot(np.append(worth[:-1], -worth[-1]), answers.reshape(-1, self.size, self.size), 1)
+
+    def with_weights(self, weights: np.ndarray) -> "HopfieldDesign":
+        """A memory's biases balance its weights, so that levels of 0 and 1 act as spins of -1 and 1."""
+        return replace(self, weights=weights, bias=-self.top * weights.sum(axis=1) // 2)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .design import (
     NOISE,
     NOISE_FRACTION,
     SEED_HIGH,
+    STRICT_BITS,
     TEMPERATURE_FRACTION,
     WARM_UP,
     XORSHIFT,
@@ -23,6 +24,7 @@ from .design import (
 
 _SHIFTS = tuple(np.uint64(shift) for shift in XORSHIFT)
 _LOW_HALF, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
+_STRICT = np.uint64((1 << STRICT_BITS) - 1)
 _compiled = numba.njit(cache=True, nogil=True)
 
 
@@ -165,7 +167,8 @@ def _anneal(
                     flips += 1
                     if energies[replica] < lowest:
                         lowest, best[:] = energies[replica], own_levels
-                threshold, state, k = _threshold(state, temperature), _next(state), k + 1
+                threshold = _threshold(state, temperature) if state & _STRICT else -1
+                state, k = _next(state), k + 1
                 while k < size and own_fields[k] * (2 * own_levels[k] - 1) > threshold:
                     k += 1
                 chosen[replica] = k if k < size else -1
@@ -191,10 +194,10 @@ def _rungs(design: HopfieldDesign) -> np.ndarray:
 
 
 def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
-    """One run per row of input codes. Levels above the top saturate, and `hold` is kept within 1..2**24 - 1."""
+    """One run per row of feature codes. Levels above the top saturate, and `hold` is kept within 1..2**24 - 1."""
     codes = np.asarray(codes)
-    if codes.ndim != 2 or codes.shape[1] != design.input.count or codes.dtype.kind not in "iu":
-        raise InputError(f"expected rows of {design.input.count} integer codes, not {codes.dtype}{codes.shape}")
+    if codes.ndim != 2 or codes.shape[1] != design.features.count or codes.dtype.kind not in "iu":
+        raise InputError(f"expected rows of {design.features.count} integer codes, not {codes.dtype}{codes.shape}")
     # Narrow fields let the row additions use wide vector instructions.
     narrow = next(kind for kind in (np.int16, np.int32, np.int64) if np.iinfo(kind).bits > design.field_format.bits)
     weights = design.weights.astype(narrow)

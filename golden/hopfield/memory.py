@@ -1,7 +1,7 @@
 """Associative memory: learning rules, the float model, and its quantisation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..formats import Format, Rounding
 from ..grid import Grid
-from .design import HopfieldDesign, Mode, check_couplings, check_size
+from .design import MOST_HEBB_BITS, HopfieldDesign, Mode, check_couplings, check_size
 
 RULES = ("projection", "storkey", "hebb")
 UPDATES = ("sync", "async", "continuous")
 GRADED_LEVELS = 16
 _TIE = 1e-9  # a float field this small is a tie, as an exact zero is in hardware
 _LIMIT = 64
+_HEBB_CAPACITY = 0.14
+_FINE_STEP = 4  # steps to a pattern, for weights that another rule made
 _GAIN = 4.0  # of a graded neuron's sigmoid, per unit of the weakest field that a stored pattern has
 
 
@@ -85,6 +87,8 @@ class Memory:
 
     def quantise(self, bits: int, reloadable: bool = False, rounding: Rounding = Rounding.HALF_EVEN) -> HopfieldDesign:
         """Rounds the weights to `bits`, at the step that best keeps the stored patterns' fields."""
+        if not len(self.patterns):
+            raise InputError("this memory is empty; build it with --learn hebb, or train it without --epochs 0")
         fmt, spins = Format(bits), 2.0 * self.patterns - 1
         peak = np.abs(self.weights).max() or 1.0
         steps = peak / max(fmt.high, 1) * np.linspace(1, 0.3, 15)
@@ -105,6 +109,24 @@ class Memory:
         # Starting from the commonest value of each pixel leaves the fewest flips to reach an input.
         base = (self.patterns.mean(axis=0) > 0.5).astype(np.int64) * (not reloadable)
         return HopfieldDesign(**fields, mode=Mode(self.update), limit=_LIMIT, base=base, values=self.values)
+
+    def learner(self, bits: int | None = None) -> HopfieldDesign:
+        """A design that starts with these weights, and has room for as many more patterns as Hebb's rule holds."""
+        if self.update == "continuous" or not 2 <= (bits or 2) <= MOST_HEBB_BITS:
+            raise InputError(f"a memory learns with sync or async updates, and with 2 to {MOST_HEBB_BITS} --bits")
+        counts = self.weights * self.size  # in patterns' worth
+        reach = np.abs(counts).max() + np.ceil(_HEBB_CAPACITY * self.size)
+        step = 1 if np.allclose(counts, np.rint(counts)) else _FINE_STEP
+        fmt = Format(bits or min(Format.holding(-1, np.ceil(reach * step)).bits, MOST_HEBB_BITS))
+        step = int(np.clip(fmt.high // reach, 1, step))
+        weights = 2 * np.clip(np.rint(np.triu(counts * step)), fmt.low, fmt.high).astype(np.int64)
+        empty = HopfieldDesign(0 * weights, 0 * weights[0], Mode(self.update), limit=_LIMIT, values=self.values)
+        return replace(empty, hebb_bits=fmt.bits, hebb_step=step).with_weights(weights + weights.T)
+
+    def with_learnt(self, design: HopfieldDesign, patterns: np.ndarray) -> "Memory":
+        """The float memory that has the weights of `design`, a `learner` that has stored `patterns`."""
+        weights = design.weights / (2 * design.hebb_step * self.size)
+        return replace(self, weights=weights, patterns=np.vstack([self.patterns, patterns]), names=())
 
 
 def couplings(patterns: np.ndarray, rule: str) -> np.ndarray:

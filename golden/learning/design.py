@@ -57,7 +57,7 @@ class LearningDesign:
 
     The last column of each of `weights` is for the constant input. `features` codes the user's inputs, and
     `output` the outputs and targets. With a `momentum` of k, a velocity loses 2**-k of itself each step.
-    `columns` is the width of a map. A design that `stores` learns its targets as they are, for Hebb's rule.
+    `columns` is the width of a map.
     """
 
     rule: Rule
@@ -74,7 +74,6 @@ class LearningDesign:
     momentum: int = 0
     dither: bool = True
     columns: int = 1
-    stores: bool = False
 
     @property
     def constant(self) -> int:
@@ -87,8 +86,7 @@ class LearningDesign:
     @property
     def targets(self) -> int:
         """How many target values a packet has."""
-        regresses = self.rule in (Rule.DELTA, Rule.BACKPROP) and not self.classifies
-        return self.neurons * (regresses or self.stores)
+        return self.neurons * (self.rule in (Rule.DELTA, Rule.BACKPROP) and not self.classifies)
 
     @property
     def needs_index(self) -> bool:

@@ -38,7 +38,7 @@ class FloatLearner(Session):
         design, step = self.design, 2.0**-rate
         wanted = targets / ONE if design.targets else np.eye(len(y))[index % len(y)]
         if design.rule is Rule.HEBB:
-            errors = wanted if design.stores else y
+            errors = y
         elif design.rule is Rule.REWARD:
             errors = wanted * (extra / ONE - y)
         elif design.rule is Rule.PERCEPTRON:

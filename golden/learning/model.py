@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arithmetic import activate, saturate, shift_round
-from ..evaluate import evaluate
+from ..evaluate import Stream
 from ..formats import Rounding
 from .design import (
     DITHER_BITS,
@@ -47,14 +47,12 @@ class Session:
 
     def reset(self) -> None:
         """As `rst` does. The weights stay."""
-        self._steps, self._earlier = 0, np.zeros((0, self.design.features.count), np.int64)
+        self._steps, self._front = 0, Stream(self.design.front) if self.design.front else None
 
     def __call__(self, packets: np.ndarray) -> np.ndarray:
         design, packets = self.design, saturate(packets, WORD)
         features = saturate(packets[:, design.header :], design.features.format)
-        if design.front:
-            stream = np.vstack([self._earlier, features])
-            features, self._earlier = evaluate(design.front, stream)[len(self._earlier) :], stream[-256:]
+        features = self._front(features) if self._front else features
         rows = zip(
             packets[:, : len(FIELDS)].tolist(), packets[:, len(FIELDS) :][:, : design.targets], features, strict=True
         )
@@ -120,7 +118,7 @@ class Learner(Session):
     def _error(self, outputs: np.ndarray, index: int, extra: int, targets: np.ndarray) -> np.ndarray:
         design, neurons = self.design, np.arange(len(outputs))
         if design.rule is Rule.HEBB:
-            return targets if design.stores else outputs
+            return outputs
         if design.rule is Rule.REWARD:
             return (neurons == index) * (extra - outputs)
         if design.rule is Rule.PERCEPTRON:

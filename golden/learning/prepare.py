@@ -11,7 +11,6 @@ from ..design import Coding, Design, Table, Transfer
 from ..errors import InputError
 from ..formats import Format
 from ..functions import SLOPES, Function
-from ..hopfield.memory import Memory
 from ..network import Dense, Network
 from ..quantise.quantiser import Quantiser, Widths
 from ..tables import fit_activation
@@ -147,15 +146,6 @@ def prepare(
         rule, weights, fmt, features, output, classifies and rule is not Rule.COMPETITIVE, front=front, **extras
     )
     return Prepared(design, floats, kind)
-
-
-def prepare_memory(memory: Memory, bits: int) -> Prepared:
-    """An empty memory of the same size. Each pattern adds its outer product, and the outputs are the fields."""
-    (low, high), size = memory.values, memory.size
-    spins = Coding(VALUE, np.full(size, (high - low) / 2 / ONE), np.full(size, (high + low) / 2))
-    weights, fmt = np.zeros((size, size + 1), np.int64), Format(bits, fraction=bits - 1)
-    design = LearningDesign(Rule.HEBB, (weights,), fmt, spins, replace(spins, format=WORD), dither=False, stores=True)
-    return Prepared(design, [0.0 * weights], "linear")
 
 
 def as_network(design: LearningDesign, floats: list[np.ndarray], original: Network) -> Network:

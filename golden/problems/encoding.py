@@ -38,30 +38,7 @@ def encode(problem: Problem, bits: int | None = None, penalty: float = PENALTY) 
         hot, cold = np.array([_HOT, _COLD]) * (np.sqrt(np.square(whole).sum(axis=1).mean()) / 2 or 1.0)
     temperatures = np.rint(np.geomspace(hot, cold, LEVELS) * 2**TEMPERATURE_FRACTION)
     whole, bias, temperatures = (array.astype(np.int64) for array in (whole, bias, temperatures))
-    return HopfieldDesign(whole, _anchored(whole, bias), Mode.ANNEAL, temperatures=temperatures)
-
-
-def _anchored(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """Biases that keep a sweep from circling for ever through moves that cost nothing, as it would on a ring.
-
-    Where a state and its inverse are equally good, one neuron of a connected part may prefer 0 with no loss.
-    """
-    from scipy.sparse.csgraph import connected_components
-
-    levels, fields = np.zeros(len(bias), np.int64), bias.copy()
-    for _ in range(3):
-        refused = np.zeros(len(bias), bool)
-        for k, row in enumerate(weights):
-            refused[k] = fields[k] * (2 * levels[k] - 1) > 0
-            if not refused[k]:
-                fields += row * (1 - 2 * levels[k])
-                levels[k] ^= 1
-    (count, parts), bias = connected_components(weights != 0), bias.copy()
-    symmetric = 2 * bias == -weights.sum(axis=1)
-    for members in (np.flatnonzero(parts == part) for part in range(count)):
-        if symmetric[members].all() and refused[members].mean() <= 0.5:
-            bias[members[0]] -= np.abs(weights[members[0]]).max()
-    return bias
+    return HopfieldDesign(whole, bias, Mode.ANNEAL, temperatures=temperatures)
 
 
 def default_steps(problem: Problem) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import arithmetic
+from ..delays import by_source
 from ..design import Design, Layer, Softmax, Winner
 from ..errors import InputError
 from ..evaluate import trace
@@ -118,7 +119,6 @@ def _step(
                 quantised, index, step.activated, sums[index] if layer.reduction else values[index + 1]
             )
         gradient = gradient * _slope(layer, step.rounded) * np.exp2(-layer.shift) * layer.gains
-        ends = np.cumsum([design.size(source) for source in layer.sources])[:-1]
-        for source, part in zip(layer.sources, np.split(layer.weights, ends, axis=1), strict=True):
+        for source, part in by_source(layer, design.size, layer.weights):
             gradients[source] += gradient @ part if source else 0
         learners[index].learn(_operands(layer, codes, steps), gradient, rate)

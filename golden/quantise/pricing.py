@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..accuracy import spread
-from ..delays import gather
+from ..delays import by_source, gather
 from ..network import Network
 
 _MOST_UNKNOWNS = 2200  # weights that are solved for together
@@ -44,8 +44,7 @@ def output_slopes(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:
             pull = pull - pull.mean(axis=-1, keepdims=True)
         width = _SMOOTHING * at.std(axis=0) + 1e-12
         slopes.append(pull * ((layer.function(at + width) - layer.function(at - width)) / (2 * width))[:, None])
-        ends = np.cumsum([network.size(source) for source in layer.sources])[:-1]
-        for source, block in zip(layer.sources, np.split(layer.weights, ends, axis=1), strict=True):
+        for source, block in by_source(layer, network.size, layer.weights):
             pulls[source] = pulls.get(source, 0) + (slopes[-1] @ block if source else 0)
     return slopes[::-1]
 

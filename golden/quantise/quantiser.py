@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..delays import delayed, fed_back, taps
+from ..delays import by_source, delayed, fed_back, taps
 from ..design import Bounds, Coding, Design
 from ..evaluate import LayerModel
 from ..formats import Format, Rounding
@@ -158,7 +158,6 @@ def _influences(network: Network, sums: list[np.ndarray]) -> list[np.ndarray]:
     for layer, layer_sums in zip(network.layers, sums, strict=True):
         variance = layer_sums.var(axis=0)
         columns = (np.square(layer.weights) / (variance + (variance.mean() or 1))[:, None]).mean(axis=0)
-        ends = np.cumsum([network.size(source) for source in layer.sources])
-        for source, part in zip(layer.sources, np.split(columns, ends[:-1]), strict=True):
+        for source, part in by_source(layer, network.size, columns):
             squares[source] += part
     return [np.sqrt(value) for value in squares]

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from ...golden.hopfield.design import HopfieldDesign, Mode, Outcome
+from ...golden.hopfield.design import HEADER, STRICT_BITS, HopfieldDesign, Mode, Outcome
 from ..activation import saturate
 from ..pipeline import delay, every, register, shape_of
 from .bursts import Burst
@@ -52,10 +52,12 @@ class Recall(_Control):
     def __init__(self, m: Module, layout: Layout, images: Any, writes: Any, start: Value, given: Any) -> None:
         super().__init__(m, layout, images, writes, signed(1))
         design, fields = layout.design, self.fields
-        m.submodules.burst = burst = Burst(layout)
+        m.submodules.burst = self._burst = burst = Burst(layout)
+        self._settled = Signal(name="settled")
+        m.d.comb += self._settled.eq(fields.settled)
         self.outcome = Signal(2, name="outcome", reset_less=True)
-        goal = Signal(fields.captured.shape(), reset_less=True)
-        fresh = Signal(reset_less=True)
+        self._goal = goal = Signal(fields.captured.shape(), reset_less=True)
+        self._fresh = fresh = Signal(reset_less=True)
         with m.If(start):
             m.d.sync += [goal.eq(given.as_value()), fresh.eq(1)]
         with m.Elif(burst.valid):
@@ -76,11 +78,11 @@ class Recall(_Control):
                 for name in ("valid", "flip", "fold", "lane", "down", "last")
             ]
             m.d.comb += [fields.token.burst.eq(1), fields.token.init.eq(fresh)]
-        m.d.comb += [fields.token.threshold.eq(-1), fields.token.capture.eq(1)]
+        m.d.comb += fields.token.capture.eq(1)
 
     def _in_step(self, m: Module, layout: Layout, burst: Burst, start: Value, goal: Any) -> tuple[Value, Value]:
         """Each round starts at once, and is taken back a clock later if the run turns out to be over."""
-        wanted, settled = self.fields.captured.as_value(), self.fields.settled
+        wanted, settled = self.fields.captured.as_value(), self._settled
         previous = Signal(len(wanted), reset_less=True)
         rounds = Signal(range(layout.design.limit + 1), reset_less=True)
         still, cycles = register(m, ~wanted.any(), "still"), register(m, wanted == previous, "cycles")
@@ -102,7 +104,7 @@ class Recall(_Control):
 
     def _in_turn(self, m: Module, layout: Layout, start: Value, goal: Any) -> tuple[Value, Value]:
         """Graded neurons climb to their input a level per burst. Then one search follows another."""
-        design, settled, found = layout.design, self.fields.settled, self.found
+        design, settled, found = layout.design, self._settled, self.found
         arrived = every(m, "climb", design.top, settled)
         height = Signal(range(design.top + 1), reset_less=True)
         sweeps = Signal(range(design.limit), reset_less=True)
@@ -117,6 +119,29 @@ class Recall(_Control):
         self.answer, self.counts = self.fields.captured.as_value(), self.searched & found.found
         self.next_token(m, (settled & arrived) | (self.searched & ~self.done), self.counts, found)
         return settled & ~arrived, Cat(level > height for level in goal) if layout.graded else Const(0)
+
+
+class Storing(Recall):
+    """Also stores patterns and reads out weights, as the header before the state asks."""
+
+    def __init__(self, m: Module, layout: Layout, images: Any, writes: Any, start: Value, given: Any) -> None:
+        super().__init__(m, layout, images, writes, start, given[len(HEADER) :])
+        burst, lesson, settled = self._burst, self.fields.lesson, self.fields.settled
+        store, read, plane = given[0], given[1], given[2:6].as_value()
+        blank, stores, sums = (Signal(name=name, reset_less=True) for name in ("blank", "stores", "sums"))
+        planes, turns = Signal.like(lesson.planes, reset_less=True), settled & stores
+        with m.If(start):
+            m.d.sync += [blank.eq(store | read), stores.eq(store), sums.eq(0), planes.eq(1 << plane)]
+        with m.Elif(turns):
+            m.d.sync += [stores.eq(0), sums.eq(1), self._fresh.eq(1)]
+        m.d.comb += [lesson.eq(Cat(blank, stores, sums, planes, self._goal)), self._settled.eq(settled & ~blank)]
+        with m.If(turns | (start & store)):
+            m.d.comb += [burst.load.eq(1), burst.mask.eq(-1)]
+        with m.If(sums):
+            m.d.comb += burst.goal.eq(0)
+        self.done |= delay(m, settled & blank & ~stores, layout.timing.fixed - 1, "taught", reset=True)
+        self.answer = Mux(blank, Mux(sums, self._goal.as_value(), self.fields.captured.as_value()), self.answer)
+        self.outcome, self.energy = Mux(blank, 0, self.outcome), Mux(blank, 0, self.energy)
 
 
 class Annealing(_Control):
@@ -149,10 +174,11 @@ class Annealing(_Control):
             self._sample(m, design, noise, token, in_sweep)
         else:
             self.energy = lowest = Signal.like(energy, name="lowest")
+            threshold = Mux(noise.coins[:STRICT_BITS].any(), noise.threshold, -1)
             improves = proceeds & (energy < lowest)
             with m.If(launch | improves):
                 m.d.sync += lowest.eq(Mux(launch, self.start_energy, energy))
-            m.d.sync += [token.capture.eq(launch | improves), token.threshold.eq(noise.threshold)]
+            m.d.sync += [token.capture.eq(launch | improves), token.threshold.eq(threshold)]
         self.done, self.outcome = searched & closes & found.tag.ends, Outcome.LIMIT
         self.answer, self.counts = self.fields.captured.as_value(), proceeds & found.found
 

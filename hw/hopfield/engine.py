@@ -11,7 +11,7 @@ from ..buffers import Framer
 from ..loader import Loader
 from ..pipeline import packet, register, shape_of
 from ..target import PORTABLE, Target
-from .control import Annealing, Recall
+from .control import Annealing, Recall, Storing
 from .layout import Layout
 
 
@@ -21,6 +21,7 @@ class Hopfield(wiring.Component):
     Ports: `i` and `o`, streams of one beat per run. `i` is the starting state, or for a stochastic design
     a seed and a hold; `o` is the answer. While `o` is valid, `status` gives the run's `outcome`, `flips`
     and `energy`. A reloadable design also has `weights`, a stream that takes `Layout.image()` between runs.
+    If the design learns, `i` starts with a header that can store the state or read weights; see `design.packets`.
     Latency: `timing`, which is linear in the flips. Throughput: the next run starts a clock after `o`.
     """
 
@@ -51,7 +52,7 @@ class Hopfield(wiring.Component):
         with m.If(self.o.valid & self.o.ready):
             m.d.sync += [running.eq(0), self.o.valid.eq(0)]
 
-        control = Annealing if design.stochastic else Recall
+        control = Annealing if design.stochastic else Storing if design.hebb_bits else Recall
         run = control(m, self.layout, self._images, writes, start, given)
         counted = register(m, run.counts, "counted", reset=True)
         flips = Signal.like(self.status.flips, reset_less=True)

@@ -8,10 +8,11 @@ from amaranth.lib.wiring import In, Out
 
 from ...golden.hopfield.design import Mode
 from ..loader import Image
-from ..pipeline import delay, every, register
+from ..pipeline import delay, every, neighbourhoods, register
 from ..target import Target
+from .hebb import lesson_layout, write_back
 from .layout import Layout
-from .search import first_of
+from .search import Place, first_of
 
 
 def ring(m: Module, name: str, newest: Value, advance: Value, length: int, target: Target) -> Value:
@@ -45,13 +46,17 @@ class Fields(wiring.Component):
 
     Ports: `token` in, at least `folds` clocks apart; `result` out, with the token's `tag`. `allowed`
     masks neurons out of the search. After a token with `capture`, `captured` holds every level (in sync
-    mode: who wants to flip), and `settled` pulses if the token was also `last`.
+    mode: who wants to flip), and `settled` pulses if the token was also `last`. If the design learns,
+    `lesson` says what the passes are for.
     Latency: `layout.fields_latency` + `layout.search_latency`. Throughput: a flip every `folds` clocks.
     """
 
     def __init__(self, layout: Layout, images: dict[str, Image], threshold: Any, tag: Any, writes: Any = None) -> None:
         self._layout, self._images, self._writes = layout, images, writes
         design = layout.design
+        if design.hebb_bits:
+            self._writes = {name: Signal(image.write_port, name=f"{name}_write") for name, image in images.items()}
+        self._role = "learnt" if design.hebb_bits else "loaded"
         self._level_bits, self._field = design.output.format.bits, signed(design.field_format.bits)
         place = {"fold": range(layout.folds), "lane": range(layout.lanes), "down": 1}
         flags = dict.fromkeys(("valid", "flip", "init", "burst"), 1)
@@ -64,6 +69,7 @@ class Fields(wiring.Component):
                 "allowed": In(design.size, init=(1 << design.size) - 1),
                 "captured": Out(data.ArrayLayout(self._level_bits, design.size)),
                 "settled": Out(1),
+                **({"lesson": In(lesson_layout(design))} if design.hebb_bits else {}),
             }
         )
 
@@ -77,9 +83,15 @@ class Fields(wiring.Component):
         valids = [word.token.valid]
         for _ in words[1:]:
             valids.append(register(m, valids[-1], "valid", reset=True))
-        at = layout.row_latency + 1
-        neurons = self._update(m, words[at - 1 : at + 1], valids[at], address, word)
-        at += 1 + layout.graded
+        at = layout.row_latency
+        row = self._row(m, word, address)
+        neurons, hits = self._update(m, row, words[at - 1 : at + 1], valids[at])
+        if layout.design.hebb_bits:
+            place = delay(m, address, at + 2, "address")
+            write_back(
+                m, layout, self.lesson, self._writes, row, hits, neurons, words[at : at + 3], valids[at + 2], place
+            )
+        at += 2 + layout.graded
         moves = [
             self._graded_move(m, neuron, words[at - 1].token.burst)
             if layout.graded
@@ -87,7 +99,10 @@ class Fields(wiring.Component):
             for neuron in neurons
         ]
         levels = [delay(m, neuron.level, layout.graded) for neuron in neurons]
-        self._search(m, moves, levels, words[at - 1 :], valids[at:])
+        hits = [delay(m, hit, layout.graded) for hit in hits]
+        flags = self._candidates(m, moves, levels, hits, words[at - 2 : at], valids[at - 1])
+        m.d.sync += self.settled.eq(valids[at] & words[at].final & words[at].token.last)
+        self._report(m, flags, [register(m, Cat(down, pull), "move") for pull, down, _ in moves], words, valids)
         return m
 
     def _issue(self, m: Module) -> tuple[Any, Value]:
@@ -115,37 +130,45 @@ class Fields(wiring.Component):
     def _table(self, m: Module, name: str, image: Image, shape: Any, enable: Value, address: Value) -> Any:
         writes = self._writes[name] if self._writes is not None and name in self._images else None
         layout = data.ArrayLayout(shape, self._layout.lanes)
-        return self._layout.target.bare_rom(m, name, layout, image.words, address, enable, writes)
+        return self._layout.target.bare_rom(m, name, layout, image.words, address, enable, writes, self._role)
 
-    def _update(self, m: Module, words: list[Any], valid: Value, address: Value, issued: Any) -> list[Any]:
-        """Adds the row. `words` are those one clock before the addition and at it. Returns the new neurons."""
-        layout, design, (before, now) = self._layout, self._layout.design, words
-        weights = data.ArrayLayout(signed(design.weight_format.bits), layout.lanes)
-        writes = None if self._writes is None else self._writes.weights
-        row = layout.target.rom(
-            m, "weights", weights, self._images["weights"].words, address, issued.token.valid, writes
+    def _row(self, m: Module, word: Any, address: Value) -> Any:
+        layout, writes = self._layout, None if self._writes is None else self._writes["weights"]
+        weights, words = (
+            data.ArrayLayout(signed(layout.design.weight_format.bits), layout.lanes),
+            self._images["weights"].words,
         )
-        fresh = before.token.valid & before.token.init
-        start_fields = self._table(m, "fields", self._images["fields"], self._field, fresh, before.fold)
-        start_levels = self._table(m, "levels", layout.start_levels, self._level_bits, fresh, before.fold)
+        return layout.target.rom(m, "weights", weights, words, address, word.token.valid, writes, self._role)
 
+    def _update(self, m: Module, row: Any, words: list[Any], valid: Value) -> tuple[list[Any], list[Value]]:
+        """Adds `row`, which comes with `words[1]` and `valid`. Returns the neurons 2 clocks on, and who flips 1 on."""
+        layout, design, (early, word) = self._layout, self._layout.design, words
+        fresh = word.token.valid & word.token.init
+        start_fields = self._table(m, "fields", self._images["fields"], self._field, fresh, word.fold)
+        start_levels = self._table(m, "levels", layout.start_levels, self._level_bits, fresh, word.fold)
         neuron = data.StructLayout({"field": self._field, "level": self._level_bits})
         neurons = [Signal(neuron, name=f"neuron{lane}", reset_less=True) for lane in range(layout.lanes)]
-        stored = ring(m, "ring", Cat(neurons), valid, design.replicas * layout.folds, layout.target)
-        subtracts = before.token.flip & before.token.down
-        carry, here = register(m, subtracts, "carry"), before.token.flip & (before.fold == before.token.fold)
-        for lane, (new, old) in enumerate(zip(neurons, data.ArrayLayout(neuron, layout.lanes)(stored), strict=True)):
-            change = register(m, Mux(before.token.flip, Mux(before.token.down, ~row[lane], row[lane]), 0), "change")
-            hit = register(m, here & (before.token.lane == lane), "hit")
-            field = Mux(now.token.init, start_fields[lane], old.field)
-            level = Mux(now.token.init, start_levels[lane], old.level)
-            with m.If(valid):
-                m.d.sync += [
-                    # The carry enters through a spare low bit, so that this is one adder.
-                    new.field.eq((Cat(1, field).as_signed() + Cat(carry, change).as_signed()).shift_right(1)),
-                    new.level.eq(Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit),
-                ]
-        return neurons
+        place = Place(m, layout.lanes, early.token.lane, early.token.flip & (early.fold == early.token.fold))
+        hits = [register(m, place.at(lane), "hit") for lane in range(layout.lanes)]
+        for lanes, local in neighbourhoods(m, layout.lanes):
+            flip, down = local(early.token.flip, "flip"), local(early.token.down, "down")
+            carry, init, moves = local(flip & down, "carry"), local(word.token.init, "init"), local(valid, "moves")
+            own = Cat(neurons[lane] for lane in lanes)
+            stored = ring(m, f"ring{lanes.start}", own, moves, design.replicas * layout.folds, layout.target)
+            blank = local(self.lesson.blank, "blank") if design.hebb_bits else None
+            for lane, old in zip(lanes, data.ArrayLayout(neuron, len(lanes))(stored), strict=True):
+                change = register(m, Mux(flip, Mux(down, ~row[lane], row[lane]), 0), "change")
+                field = Mux(init, start_fields[lane] if blank is None else Mux(blank, 0, start_fields[lane]), old.field)
+                level, new, hit = Mux(init, start_levels[lane], old.level), neurons[lane], hits[lane]
+                with m.If(moves):
+                    m.d.sync += [
+                        # The carry enters through a spare low bit, so that this is one adder.
+                        new.field.eq((Cat(1, field).as_signed() + Cat(carry, change).as_signed()).shift_right(1)),
+                        new.level.eq(
+                            Mux(hit, Mux(carry, level - 1, level + 1), level) if layout.graded else level ^ hit
+                        ),
+                    ]
+        return neurons, hits
 
     def _graded_move(self, m: Module, neuron: Any, burst: Value) -> tuple[Value, Value, Value]:
         """A clock later: the pull past the neuron's next rung, whether that is down, and whether it can cross."""
@@ -159,35 +182,41 @@ class Fields(wiring.Component):
             register(m, down | (neuron.level != len(rungs)), "free"),
         )
 
-    def _search(self, m: Module, moves: list[Any], levels: list[Value], words: list[Any], valids: list[Value]) -> None:
-        """`words[1]` and `valids[0]` go with `moves`; `words[0]` is a clock ahead."""
-        layout, design, ahead, word = self._layout, self._layout.design, words[0], words[1]
-        token, in_step = ahead.token, design.mode is Mode.SYNC
-        here, past = token.flip & (ahead.fold == token.fold), ~token.flip | (ahead.fold > token.fold)
-        flags, payloads = [], []
-        for lane, ((pull, down, free), level) in enumerate(zip(moves, levels, strict=True)):
-            members = range(lane, design.size, layout.lanes)
-            allowed = Cat(self.allowed[k] for k in members).bit_select(ahead.fold, 1)
-            threshold = word.token.threshold
-            # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
-            affordable = free & ((pull <= Mux(down, threshold, ~threshold)) == down)
-            flag = (
-                0
-                if in_step
-                else register(m, ~token.burst & allowed & (past | (here & (token.lane < lane))), "eligible")
-                & affordable
-            )
-            if not design.stochastic:
-                flag |= register(m, token.burst & here & (token.lane == lane), "flipped")
-            flags.append(register(m, flag, "candidate"))
-            payloads.append(register(m, Cat(down, pull), "move"))
-            for fold, member in enumerate(members):
-                kept = Signal(self._level_bits, name=f"kept{member}", reset_less=True)
-                with m.If(valids[0] & word.token.capture & (word.fold == fold)):
-                    m.d.sync += kept.eq(affordable if in_step else level)
-                m.d.comb += self.captured[member].eq(kept)
-        m.d.sync += self.settled.eq(valids[0] & word.final & word.token.last)
+    def _candidates(
+        self, m: Module, moves: list[Any], levels: list[Value], hits: list[Value], words: list[Any], valid: Value
+    ) -> list[Value]:
+        """Who may move next, a clock after `moves`. `words[1]`, `hits` and `valid` are a clock before them."""
+        layout, design, (early, word) = self._layout, self._layout.design, words
+        token, in_step, flags = early.token, design.mode is Mode.SYNC, []
+        here, past = token.flip & (early.fold == token.fold), ~token.flip | (early.fold > token.fold)
+        place = Place(m, layout.lanes, token.lane, here & ~token.burst, past & ~token.burst)
+        for lanes, local in neighbourhoods(m, layout.lanes):
+            threshold = Const(-1) if not design.stochastic else local(word.token.threshold, "threshold")
+            captures = [local(valid & word.token.capture & (word.fold == k), "captures") for k in range(layout.folds)]
+            for lane in lanes:
+                (pull, down, free), members = moves[lane], range(lane, design.size, layout.lanes)
+                allowed = Cat(self.allowed[k] for k in members).bit_select(word.fold, 1)
+                # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
+                affordable = free & ((pull <= Mux(down, threshold, ~threshold)) == down)
+                flag = 0 if in_step else register(m, allowed & place.before(lane), "eligible") & affordable
+                if not design.stochastic:
+                    flag |= register(m, word.token.burst & hits[lane], "flipped")
+                flags.append(register(m, flag, "candidate"))
+                shown = affordable if in_step else levels[lane]
+                if design.hebb_bits:
+                    shown = Mux(self.lesson.blank, (pull[1:] & self.lesson.planes).any(), shown)
+                for member, capture in zip(members, captures, strict=False):
+                    kept = Signal(self._level_bits, name=f"kept{member}", reset_less=True)
+                    with m.If(capture):
+                        m.d.sync += kept.eq(shown)
+                    m.d.comb += self.captured[member].eq(kept)
+        return flags
 
+    def _report(
+        self, m: Module, flags: list[Value], payloads: list[Value], words: list[Any], valids: list[Value]
+    ) -> None:
+        """Drives `result` with the first candidate of a pass."""
+        layout = self._layout
         found, lane_index, payload = first_of(m, flags, payloads)
         merges = layout.folds > 1
         word, valid, result = words[-1 - merges], valids[-1 - merges], self.result

@@ -49,7 +49,7 @@ class Layout:
 
     @property
     def row_latency(self) -> int:
-        return self.target.read_latency(self.lanes * self.folds**2, self.design.reloadable)
+        return self.target.read_latency(self.lanes * self.folds**2, self.design.writable)
 
     @property
     def fields_latency(self) -> int:

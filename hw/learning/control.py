@@ -10,7 +10,7 @@ from ...golden.learning.design import DITHER_BITS, DITHER_STEP
 from ..array.program import Rom
 from .program import Op, Program
 
-_COUNTS = ("words", "rows", "wait")
+_COUNTS = ("words", "rows", "wait", "haste")
 
 
 class Control(wiring.Component):
@@ -44,12 +44,13 @@ class Control(wiring.Component):
         m, step = Module(), self.step
         # Counters hold two less than the count, so that their sign marks the last turn.
         shapes = {name: signed(max(e[name] for e in self._entries).bit_length() + 1) for name in _COUNTS}
+        shapes["wait"] = signed(max(shapes["wait"].width, shapes["haste"].width))
         spare = {"drains": 0, "blamed": 0}
         rom = Rom.of([spare | entry | {name: entry[name] - 2 for name in _COUNTS} for entry in self._entries], shapes)
         counter = Signal(range(len(rom.words)), reset_less=True)
         entry = self._program.target.bare_rom(m, "instructions", rom.layout, rom.words, counter, 1)
         held = Signal(rom.layout, reset_less=True)
-        words, rows, wait = (Signal(shapes[name], name=name, reset_less=True) for name in _COUNTS)
+        words, rows, wait = (Signal(shapes[name], name=name, reset_less=True) for name in _COUNTS[:3])
         names = ("weight", "value", "neuron", "phase", "opens")
         weight, value, neuron, phase, opens = (Signal.like(step[name], name=name, reset_less=True) for name in names)
         op, resting, follows, busy, first_phase = Signal(len(Op)), Signal(), Signal(), Signal(), Signal(DITHER_BITS)
@@ -64,7 +65,8 @@ class Control(wiring.Component):
             m.d.sync += [wait.eq(wait - 1), resting.eq(~wait[-1])]
         with m.If(load):
             m.d.sync += [held.eq(entry), op.eq(entry.op), counter.eq(counter + 1), opens.eq(1)]
-            m.d.sync += [words.eq(entry.words), rows.eq(entry.rows), wait.eq(entry.wait), phase.eq(first_phase)]
+            m.d.sync += [words.eq(entry.words), rows.eq(entry.rows), phase.eq(first_phase)]
+            m.d.sync += wait.eq(Mux(self.learns, entry.haste, entry.wait))
             m.d.sync += [
                 weight.eq(Mux(self.reads, self.word, entry.weight)),
                 value.eq(entry.value),

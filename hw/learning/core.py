@@ -67,7 +67,7 @@ class LearningCore(wiring.Component):
         )
         hidden = Signal(shape_of(VALUE))
         values = self._values(m, steps, beat, hidden)
-        lanes = Lanes(m, program, steps, values, register(m, error_read.data.as_signed(), "error"), selected)
+        lanes = Lanes(m, program, steps, values, error_read.data.as_signed(), selected)
         value = narrowed(m, lanes.total, design.weight_format.fraction, shape_of(VALUE))
         winner = self._outputs(m, steps, lanes.total, value)
 

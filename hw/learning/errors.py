@@ -45,7 +45,7 @@ def output_error(m: Module, program: Program, steps: Steps, header: Any, output:
     if design.targets:
         targets = header[len(FIELDS) : len(FIELDS) + design.targets]
         wanted = register(m, targets[number.as_unsigned()[: (design.targets - 1).bit_length()]], "wanted")
-        error = wanted if design.stores else wanted - output
+        error = wanted - output
     elif design.rule is Rule.HEBB:
         error = output
     elif design.rule is Rule.REWARD:
@@ -85,7 +85,7 @@ def _near(m: Module, program: Program, steps: Steps, winner: Value, radius: Valu
 
 def hidden_error(m: Module, program: Program, steps: Steps, blame: Value, slope: Value) -> tuple[Value, ...]:
     """The address of the `slope` that is wanted 2 clocks later; then an error's valid flag, neuron and value."""
-    at, design = program.products_at, program.design
+    at, design = program.products_at + 1, program.design
     left, neuron = Signal(range(design.lanes + 1)), Signal.like(steps.field("blamed", 0), reset_less=True)
     with m.If(steps.does(Op.BACK, at, "ends")):
         m.d.sync += [left.eq(steps.field("drains", at)), neuron.eq(steps.field("blamed", at))]

@@ -8,35 +8,38 @@ from amaranth.lib import data
 from ...golden.learning.design import DITHER_BITS, VALUE, WORD, Rule
 from ..activation import saturate
 from ..loader import Image
-from ..pipeline import delay, register, shape_of, sum_tree
+from ..pipeline import delay, neighbourhoods, register, shape_of, sum_tree
 from .control import Steps
 from .program import OPERANDS_AT, Op, Program
 
 
 class Lanes:
-    """`values` and `error` come 2 clocks after their step, and `selected` marks the lane to read out.
+    """`error` comes 1 clock after its step and `values` 2, and `selected` marks the lane to read out.
 
     `total` is a row's sum at `program.sums_at`. `blame` gives one lane's backward sum a clock, from
-    `products_at` + 1 after a BACK's last step. Every accumulator holds the sum of any weights and values.
+    `products_at` + 2 after a BACK's last step. Every accumulator holds the sum of any weights and values.
     """
 
     def __init__(self, m: Module, program: Program, steps: Steps, values: Any, error: Value, selected: Value) -> None:
         self._m, self._program, self._steps = m, program, steps
         design = program.design
         weights, write = self._memory("weights", design.image(), 0)
-        updates, backs, reads = (steps.does(op, 2) for op in (Op.UPDATE, Op.BACK, Op.READ))
         pairs = []
-        for lane, (weight, value) in enumerate(zip(weights, values, strict=True)):
-            as_value = weight.shift_right(design.weight_format.fraction - VALUE.fraction)
-            if design.rule is Rule.COMPETITIVE:
-                a, b = Mux(reads, weight, value - as_value), value - as_value
-            else:
-                a, b = (
-                    Mux(updates, Mux(steps.does(Op.DECAY, 2), as_value, value) if design.square else value, weight),
-                    value,
-                )
-            b = Mux(reads, selected[lane], Mux(updates | backs, error, b))
-            pairs.append((register(m, a, "a", shape_of(WORD)), register(m, b, "b", shape_of(WORD))))
+        for lanes, local in neighbourhoods(m, design.lanes):
+            updates, reads, decays = (
+                local(steps.does(op, 1), op.name.lower()) for op in (Op.UPDATE, Op.READ, Op.DECAY)
+            )
+            takes_error = local(steps.does(Op.UPDATE, 1) | steps.does(Op.BACK, 1), "takes_error")
+            own_error = local(error, "error")
+            for lane in lanes:
+                weight, value = weights[lane], values[lane]
+                as_value = weight.shift_right(design.weight_format.fraction - VALUE.fraction)
+                if design.rule is Rule.COMPETITIVE:
+                    a, b = Mux(reads, weight, value - as_value), value - as_value
+                else:
+                    a, b = Mux(updates, Mux(decays, as_value, value) if design.square else value, weight), value
+                b = Mux(reads, selected[lane], Mux(takes_error, own_error, b))
+                pairs.append((register(m, a, "a", shape_of(WORD)), register(m, b, "b", shape_of(WORD))))
         products = program.target.multiply(m, pairs)
         self.total = self._forward(products)
         self.blame = self._backward(products) if len(design.weights) > 1 else None
@@ -46,10 +49,10 @@ class Lanes:
         """The word of the step `reads_at` clocks ago, 2 clocks on; and the write port."""
         m, design = self._m, self._program.design
         layout = data.ArrayLayout(shape_of(design.weight_format), design.lanes)
-        write = Signal(data.StructLayout({"en": 1, "addr": range(len(image)), "data": layout.size}), name=name)
-        words, address = Image.of(image, design.weight_format.bits).words, self._steps.field("weight", reads_at)
+        write = Signal((content := Image.of(image, design.weight_format.bits)).write_port, name=name)
+        words, address = content.words, self._steps.field("weight", reads_at)
         return register(
-            m, self._program.target.bare_rom(m, name, layout, words, address, 1, write, "learnt"), name
+            m, self._program.weight_memories.bare_rom(m, name, layout, words, address, 1, write, "learnt"), name
         ), write
 
     def _forward(self, products: list[Value]) -> Value:
@@ -65,12 +68,15 @@ class Lanes:
         m, design, at = self._m, self._program.design, self._program.products_at
         bits = design.weight_format.bits + WORD.bits + max(map(len, design.weights[1:])).bit_length()
         size = min(max(map(len, design.weights[:-1])), design.lanes)
-        sums = [Signal(signed(bits), name="blame", reset_less=True) for _ in range(size)]
-        adds = register(m, self._steps.does(Op.BACK, at - 1) & ~self._steps.field("opens", at - 1), "adds")
-        starts = self._steps.does(Op.BACK, at)
-        for total, product, behind in zip(sums, products, [*sums[1:], sums[-1]], strict=False):
-            m.d.sync += total.eq(Mux(adds, total + product, Mux(starts, product, behind)))
-        return sums[0]
+        held = [Signal(signed(bits), name="held", reset_less=True) for _ in range(size)]
+        for lanes, local in neighbourhoods(m, size):
+            opens = local(self._steps.field("opens", at - 1), "opens")
+            complete = local(self._steps.does(Op.BACK, at, "ends"), "complete")
+            for lane in lanes:
+                total = Signal(signed(bits), name="blame", reset_less=True)
+                m.d.sync += total.eq(Mux(opens, products[lane], total + products[lane]))
+                m.d.sync += held[lane].eq(Mux(complete, total, held[lane + 1]) if lane + 1 < size else total)
+        return held[0]
 
     def _update(self, products: list[Value], weights: Any, write: Any) -> None:
         m, program, design = self._m, self._program, self._program.design
@@ -79,8 +85,10 @@ class Lanes:
         def phase(clocks: int) -> Value:
             return self._steps.field("phase", clocks) if design.dither else Const(1 << DITHER_BITS - 1, DITHER_BITS)
 
-        dither = phase(at).shift_left(shift - DITHER_BITS)
-        changes = [register(m, (product + dither).shift_right(shift), "change") for product in products]
+        changes = []
+        for lanes, local in neighbourhoods(m, design.lanes):
+            dither = (local(phase(at - 1), "phase") if design.dither else phase(at)).shift_left(shift - DITHER_BITS)
+            changes += [register(m, (products[lane] + dither).shift_right(shift), "change") for lane in lanes]
         if design.momentum:
             velocities, keep = self._memory("velocities", 0 * design.image(), at - 2)
             for lane, velocity in enumerate(velocities):

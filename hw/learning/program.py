@@ -1,6 +1,6 @@
 """A learning core's instructions, with the waits that its pipelines need, and so its exact timing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -42,6 +42,11 @@ class Program:
         front = self.design.front
         return plan_geometry(Backend(front, self.target), Geometry(self.front_lanes, 1)) if front else None
 
+    @property
+    def weight_memories(self) -> Target:
+        """Weights are wide, so they go into blocks as soon as logic would need a multiplexer."""
+        return replace(self.target, small_ram=min(self.target.small_ram, 16))
+
     def curve_latency(self, curve: Curve | None) -> int:
         return TransferLogic(curve.transfer, self.target).latency + 1 if curve else 0
 
@@ -68,7 +73,7 @@ class Program:
     @property
     def blame_at(self) -> int:
         """Of the first lane, after the last read of a BACK."""
-        return self.products_at + 3 + tree_latency(SLOPE.bits) + 1
+        return self.products_at + 4 + tree_latency(SLOPE.bits) + 1
 
     @property
     def written_at(self) -> int:
@@ -81,6 +86,7 @@ class Program:
         return sum(len(weights) for weights in self.design.weights[:layer])
 
     def _over(self, layer: int, wait: int, *ops: Op) -> dict[str, int]:
+        """A pass over a layer, and then a rest: of `wait` clocks, or of `haste` if the sample is learnt from."""
         design = self.design
         return {
             "op": sum(1 << op for op in ops),
@@ -91,13 +97,17 @@ class Program:
             "words": design.words(layer),
             "rows": len(design.weights[layer]),
             "wait": max(wait, 1),
+            "haste": max(wait, 1),
         }
 
     @cached_property
     def inference(self) -> list[dict[str, int]]:
         top = len(self.design.weights) - 1
         hidden = [self._over(layer, self.hidden_at, Op.HIDDEN) for layer in range(top)]
-        return [*hidden, self._over(top, self.values_at + 2, Op.OUTPUT)]
+        output = self._over(top, self.values_at + 2, Op.OUTPUT)
+        if self.design.rule not in (Rule.PERCEPTRON, Rule.COMPETITIVE):  # an error needs no output but its own
+            output["haste"] = max(self.values_at - self.design.neurons, 1)
+        return [*hidden, output]
 
     @cached_property
     def learning(self) -> list[dict[str, int]]:
@@ -110,13 +120,13 @@ class Program:
             counts = np.diff([*range(0, size, design.lanes), size]).tolist()
             for word, count in enumerate(counts):
                 own = {"weight": back["weight"] + word, "stride": back["words"], "words": 1, "drains": count}
-                steps.append(back | own | {"blamed": self.first_neuron(layer - 1) + word * design.lanes, "wait": count})
-            steps[-1]["wait"] = 1
+                own["blamed"] = self.first_neuron(layer - 1) + word * design.lanes
+                steps.append(back | own | {"haste": max(count - back["rows"], 1) if word + 1 < len(counts) else 1})
             needed = self.blame_at + counts[-1] * (layer > 1)
             steps.append(self._over(layer, needed - back["rows"] * back["words"] - 2, Op.UPDATE))
         steps.append(self._over(0, last_wait, Op.UPDATE))
         if design.square:
-            steps.append(errors | {"op": 1 << Op.ERROR | 1 << Op.DECAY, "wait": self.errors_at + self.written_at})
+            steps.append(errors | {"op": 1 << Op.ERROR | 1 << Op.DECAY, "haste": self.errors_at + self.written_at})
             steps.append(self._over(0, last_wait, Op.UPDATE, Op.DECAY))
         return steps
 
@@ -132,11 +142,11 @@ class Program:
 
     @property
     def interval(self) -> int:
-        return self._intake + _clocks(self.inference)
+        return self._intake + _clocks(self.inference, "wait")
 
     @property
     def step_interval(self) -> int:
-        return self.interval + _clocks(self.learning)
+        return self._intake + _clocks([*self.inference, *self.learning], "haste")
 
     @property
     def latency(self) -> int:
@@ -144,5 +154,5 @@ class Program:
         return self.interval - 1 - (self.design.rule is Rule.COMPETITIVE)
 
 
-def _clocks(instructions: list[dict[str, int]]) -> int:
-    return sum(1 + step["words"] * step["rows"] + step["wait"] for step in instructions)
+def _clocks(instructions: list[dict[str, int]], rest: str) -> int:
+    return sum(1 + step["words"] * step["rows"] + step[rest] for step in instructions)

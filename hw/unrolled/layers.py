@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from amaranth import Const, Module, Value
 
-from ...golden.delays import taps
+from ...golden.delays import by_source, taps
 from ...golden.design import Design, Layer, Softmax
 from ...golden.formats import Format, Rounding
 from ..activation import Shifter, TransferLogic, rounding_offset, saturate
@@ -27,8 +27,7 @@ def _read_weights(design: Design) -> list[np.ndarray]:
     kept = []
     for value, layer in reversed(list(enumerate(design.layers, 1))):
         kept.append(layer.weights * (read[value].any() if layer.reduction else read[value][:, None]))
-        ends = np.cumsum([design.size(source) for source in layer.sources])[:-1]
-        for source, columns in zip(layer.sources, np.split(kept[-1].any(axis=0), ends), strict=True):
+        for source, columns in by_source(layer, design.size, kept[-1].any(axis=0)):
             read[source] |= columns
     return kept[::-1]
 

@@ -4,8 +4,6 @@ import cocotb
 import numpy as np
 from cocotb.triggers import FallingEdge, RisingEdge
 
-from ...golden.hopfield.design import HopfieldDesign
-from ...golden.hopfield.dynamics import run
 from .. import vectors
 from .scenario import Bench, require, scenario
 
@@ -19,17 +17,12 @@ async def _status(bench: Bench) -> tuple[int, int, int]:
 
 async def _check_runs(bench: Bench, codes: np.ndarray) -> None:
     """The energy is a sum over every field that a run acts on, so it shows a wrong weight that the state hides."""
-    design, timing = bench.build.design, bench.build.timing
-    assert isinstance(design, HopfieldDesign) and timing is not None
-    golden = run(design, codes)
-    expected = np.column_stack([golden.outcomes, golden.flips, golden.energies, golden.cycles(timing)])
     for number, row in enumerate(codes):
         first_beat, status = (cocotb.start_soon(bench.core.next_input_beat()), cocotb.start_soon(_status(bench)))
         [end] = await bench.check(row[None])
-        simulated = (*await status, end - await first_beat)
-        for name, *pair in zip(
-            ("outcome", "flip count", "energy", "cycle count"), simulated, expected[number], strict=True
-        ):
+        simulated, golden = (*await status, end - await first_beat), bench.golden.runs
+        expected = np.hstack([golden.outcomes, golden.flips, golden.energies, golden.cycles(bench.build.timing)])
+        for name, *pair in zip(("outcome", "flip count", "energy", "cycle count"), simulated, expected, strict=True):
             require(f"the {name} of sample {number}", *pair)
 
 

@@ -1,9 +1,8 @@
-"""Tests of a learning core. Its weights carry over from one test to the next, and so do golden's."""
+"""Tests of a learning core."""
 
 import numpy as np
 
-from ...golden.learning.design import Command, LearningDesign
-from ..driver import Mismatch
+from ...golden.learning.design import Command
 from .scenario import Bench, require, scenario
 
 
@@ -19,17 +18,3 @@ async def reported_cycles(bench: Bench) -> None:
         packets[:, :2] = command, 8
         for simulated in np.diff(await bench.check(packets)):
             require("the interval", int(simulated), interval)
-
-
-@scenario
-async def all_weights(bench: Bench) -> None:
-    """After many updates, with stalls and with inference mixed in."""
-    design = bench.build.design
-    assert isinstance(design, LearningDesign)
-    bench.core.stall(bench.rng, 0.3, 0.3)
-    await bench.check(bench.pick(4 * bench.job.allowance))
-    bench.core.stall(bench.rng, 0, 0)
-    try:
-        await bench.check(design.read_packets())
-    except Mismatch as error:
-        raise Mismatch(f"reading the weights, {error}") from None

@@ -11,48 +11,40 @@ import cocotb
 import numpy as np
 
 from ...golden import archive
-from ...golden.learning.design import LearningDesign
-from ...golden.learning.model import Learner
 from .. import vectors
 from ..driver import CoreDriver, Mismatch
 from ..job import JOB_VARIABLE, Job
 
 LONG_STALL = 1000
-_LEARNERS: list[Learner] = []  # one for the whole simulation, since no reset undoes learning
+
+
+@functools.cache
+def _simulation() -> tuple[Path, Job, Any]:
+    """The job, and one golden model for all its tests, since no reset undoes learning."""
+    job = archive.load(path := Path(os.environ[JOB_VARIABLE]), Job)
+    return path.parent, job, job.build.golden()
 
 
 class Bench:
     """One test's driver, random numbers and scoreboard."""
 
-    def __init__(self, dut: Any, job: Job, name: str) -> None:
-        self.job, self.build = job, job.build
+    def __init__(self, dut: Any, job: Job, golden: Any, name: str) -> None:
+        self.job, self.build, self.golden = job, job.build, golden
         self.rng = np.random.default_rng([job.seed, *name.encode()])
         patience = 10 * job.clocks + job.build.longest + 2 * LONG_STALL
         self.core = CoreDriver(dut, (self.build.input, self.build.output), patience)
-        if isinstance(design := self.build.design, LearningDesign) and not _LEARNERS:
-            _LEARNERS.append(Learner(design))
-        self._learner = _LEARNERS[0] if _LEARNERS else None
         self.samples = 0
         self.faults: list[str] = []
 
     def pick(self, count: int) -> np.ndarray:
         return vectors.mixed(self.build.design, self.job.rows, count, self.rng)
 
-    def since_reset(self, codes: np.ndarray) -> np.ndarray:
-        """`codes`, after the earlier samples that the core still remembers."""
-        return np.vstack([self._history, codes])
-
     async def reset(self, clocks: int = 1) -> None:
-        self._history = self.job.rows[:0]
-        if self._learner:
-            self._learner.reset()
+        self.golden.reset()
         await self.core.reset(clocks)
 
     async def expect(self, codes: np.ndarray) -> list[int]:
-        stream = self.since_reset(codes)
-        self._history = stream[: len(stream) * self.build.has_memory]
-        golden = self._learner(codes) if self._learner else self.build.evaluate(stream)[-len(codes) :]
-        clocks = await self.core.expect(golden, self.samples)
+        clocks = await self.core.expect(self.golden(codes), self.samples)
         self.samples += len(codes)
         return clocks
 
@@ -71,14 +63,11 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
 
     @functools.wraps(body)
     async def test(dut: Any) -> None:
-        path = Path(os.environ[JOB_VARIABLE])
-        outcomes = path.with_name("outcomes.jsonl")
-        bench = Bench(dut, archive.load(path, Job), body.__name__)
+        folder, job, golden = _simulation()
+        outcomes, bench = folder / "outcomes.jsonl", Bench(dut, job, golden, body.__name__)
         try:
             await bench.reset(2)
-            if (
-                bench.job.weights.size and not outcomes.exists()
-            ):  # the first test; memories keep their contents after it
+            if job.weights.size and not outcomes.exists():  # memories keep their contents after the first test
                 await bench.core.load(bench.job.weights.tobytes())
             await body(bench)
             await bench.core.idle(bench.job.clocks)

@@ -23,7 +23,7 @@ def synthesise(folder, top):
     files = " ".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*.v")))
     script = f"read_verilog -sv -defer {files}; synth_ecp5 -nodsp -nobram -nolutram -top {top} -json net.json"
     yosys(script, folder)
-    used, fmax = finish_netlist(folder / "net.json", top, BOARDS["ulx3s"].family), None
+    used, fmax = finish_netlist(folder / "net.json", top, BOARDS["ulx3s"].family)[1], None
     if used.lut4 <= BOARDS["ulx3s"].budget.lut4:
         options = "--85k --package CABGA381 --json net.json --out-of-context --timing-allow-fail --report timing.json"
         run_tool("nextpnr-ecp5", [*options.split(), "--freq", "200", "--seed", "1"], folder)

@@ -5,11 +5,12 @@ from sklearn.datasets import load_iris
 
 import neuroloom
 from neuroloom import Directory, InputError
+from neuroloom.flow.demos.dot_matrix import dot_matrix_digits
 from neuroloom.flow.demos.soft_sensor import simulated_reactor
 from neuroloom.flow.learners import Lesson, prepare_study
 from neuroloom.flow.study import Study
 from neuroloom.flow.teaching import Course
-from neuroloom.golden.hopfield.memory import couplings
+from neuroloom.golden.hopfield.memory import couplings, with_noise
 from neuroloom.golden.learning.floats import FloatLearner
 from neuroloom.golden.learning.model import Learner
 
@@ -87,13 +88,25 @@ def test_a_map_orders_itself(tmp_path):
     assert neuroloom.verify(tmp_path / "b", effort=0.1)["passed"]
 
 
-def test_hebb_stores_patterns_for_the_hopfield_engine(tmp_path):
-    patterns = np.random.default_rng(0).integers(0, 2, (2, 24))
-    neuroloom.build(neuroloom.train("hopfield", patterns).model, None, tmp_path / "a", learn="hebb", lanes=5)
-    neuroloom.learn(tmp_path / "a", patterns, tmp_path / "b", on="rtl")
-    assert np.allclose(neuroloom.load_model(tmp_path / "b/model.npz").weights * 64, couplings(patterns, "hebb") * 24)
-    neuroloom.build(tmp_path / "b/model.npz", None, tmp_path / "c")
-    assert np.array_equal(neuroloom.run(tmp_path / "c", patterns ^ np.eye(2, 24, dtype=int)).outputs, patterns)
+def test_the_hopfield_engine_stores_digits_one_after_another(tmp_path):
+    patterns = dot_matrix_digits()[[0, 1, 4]]
+    neuroloom.build(untrained("hopfield", patterns, ()), None, tmp_path / "a", learn="hebb", lanes=10)
+    neuroloom.learn(tmp_path / "a", patterns[:2], tmp_path / "b", on="rtl")
+    assert neuroloom.learn(tmp_path / "b", patterns[2:], tmp_path / "c")["learnt"]["stable"] == 3
+    assert np.allclose(neuroloom.load_model(tmp_path / "c/model.npz").weights, couplings(patterns, "hebb"))
+    noisy = with_noise(patterns, 0.1, 1, np.random.default_rng(0))[1]
+    neuroloom.build(tmp_path / "c/model.npz", None, tmp_path / "plain")
+    for name in ("c", "plain"):
+        assert np.array_equal(neuroloom.run(tmp_path / name, noisy).outputs, patterns)
+    with pytest.raises(InputError, match="empty"):
+        neuroloom.build(untrained("hopfield", patterns, ()), None, tmp_path / "none")
+
+
+def test_a_trained_memory_takes_one_more_pattern_and_verifies(tmp_path):
+    patterns = np.random.default_rng(0).integers(0, 2, (3, 24))
+    neuroloom.build(neuroloom.train("hopfield", patterns[:2]).model, None, tmp_path / "a", learn="hebb", lanes=5)
+    assert neuroloom.verify(tmp_path / "a", effort=0.3)["samples"]["all_weights"] > 24
+    assert neuroloom.learn(tmp_path / "a", patterns[2:], tmp_path / "b")["learnt"]["stable"] == 3
 
 
 def test_a_soft_sensor_follows_drift_over_the_link(tmp_path):

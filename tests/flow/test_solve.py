@@ -149,7 +149,7 @@ def test_large_graphs_come_within_one_percent(inputs, name, best):
     assert neuroloom.solve(inputs / "problems" / f"{name}.txt", runs=1)["solution"]["objective"] >= 0.99 * best
 
 
-@pytest.mark.parametrize(("size", "rings"), [(3, 1), (4, 1), (4, 2), (7, 1), (12, 1)])
+@pytest.mark.parametrize(("size", "rings"), [(3, 1), (4, 1), (4, 2), (7, 1), (12, 1), (40, 1), (101, 2)])
 def test_rings_are_cut_at_their_best(size, rings):
     ring = np.roll(np.eye(size), 1, axis=0)
     graph = np.kron(np.eye(rings), ring + ring.T)

@@ -6,12 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import HOPFIELD_MODES, random_hopfield, simulate
 
+from neuroloom import Memory
 from neuroloom.boards.catalogue import BOARDS
 from neuroloom.golden.hopfield import dynamics
 from neuroloom.golden.hopfield.design import WARM_UP, HopfieldDesign, Mode, Outcome
+from neuroloom.golden.hopfield.session import Session
 from neuroloom.hw import PORTABLE, Hopfield
 from neuroloom.hw.hopfield.layout import Layout
 from neuroloom.hw.hopfield.noise import RandomSource
+from neuroloom.sim.vectors import mixed
 
 TARGETS = [PORTABLE, *(board.family.target for board in BOARDS.values())]
 
@@ -32,7 +35,7 @@ async def one_run(ctx, engine, row):
 
 
 async def compare(ctx, engine, design, codes):
-    golden = dynamics.run(design, codes)
+    golden = Session(design).run(codes)
     columns = golden.states, golden.outcomes, golden.flips, golden.energies, golden.cycles(engine.timing)
     for row, expected in zip(codes, zip(*(column.tolist() for column in columns), strict=True), strict=True):
         assert await one_run(ctx, engine, row) == expected
@@ -66,6 +69,24 @@ def test_states_status_and_cycles_equal_golden(mode, seed, target):
 def test_every_lane_count_gives_the_same_results(lanes):
     design = replace(random_hopfield(np.random.default_rng(0), "anneal", 9), replicas=3)
     check(design, [[77, 4]], lanes)
+
+
+@pytest.mark.parametrize("mode", ["async", "anneal"])
+def test_wide_engines_whose_lanes_have_local_controls(mode):
+    rng = np.random.default_rng(1)
+    design = replace(random_hopfield(rng, mode, 70), limit=3, replicas=1 + (mode == "anneal"))
+    check(design, inputs_for(design, rng)[1:2], 35, BOARDS["ulx3s"].family.target)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6), st.sampled_from(["sync", "async"]), st.sampled_from(TARGETS))
+def test_storing_recalling_and_reading_equal_golden(seed, update, target):
+    rng = np.random.default_rng(seed)
+    size, bits = int(rng.integers(1, 11)), int(rng.integers(2, 6))
+    design = replace(Memory(np.zeros((size, size)), np.zeros((0, size)), update=update).learner(bits), limit=4)
+    design, states = replace(design, hebb_step=int(rng.integers(1, 4))), rng.integers(0, 2, (3, size))
+    packets = np.vstack([mixed(design, design.packets(states), 16, rng), design.read_packets()])
+    check(design, packets, int(rng.integers(1, size + 1)), target)
 
 
 def test_a_two_cycle_is_detected():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from support import small_network
 
-from neuroloom import Memory, radial_basis, train
+from neuroloom import radial_basis, train
 from neuroloom.boards.catalogue import BOARDS
 from neuroloom.golden.learning.design import Command, Rule
 from neuroloom.golden.learning.model import Learner
-from neuroloom.golden.learning.prepare import prepare, prepare_memory
+from neuroloom.golden.learning.prepare import prepare
 from neuroloom.hw import PORTABLE, LearningCore, StreamCore, to_verilog
 from neuroloom.sim.compiled.core import CompiledCore
 from neuroloom.sim.vectors import lessons
@@ -30,7 +30,8 @@ CASES = {
     "reward": (lambda: chain((5, 4, 3)), "reward", True, {"lanes": 3}),
     "oja": (lambda: chain((5, 2)), "hebb", False, {"lanes": 3}),
     "map": (lambda: train("som", ROWS, grid=(3, 4), epochs=1).model, "competitive", False, {"lanes": 3}),
-    "store": (None, "hebb", False, {"lanes": 4}),
+    "wide": (lambda: chain((5, 70, 2)), "backprop", True, {"lanes": 34}),
+    "one output": (lambda: chain((5, 9, 7, 1)), "backprop", False, {"lanes": 3}),
 }
 
 
@@ -39,11 +40,7 @@ def test_outputs_weights_and_cycles_equal_golden(name):
     model, rule, classifies, settings = CASES[name]
     rng = np.random.default_rng(len(name))
     bits = int(rng.choice([9, 16]))
-    if model:
-        design = prepare(model(), ROWS, None, Rule(rule), classifies, bits, 0).design
-    else:
-        design = prepare_memory(Memory(np.zeros((5, 5)), np.ones((1, 5), int)), bits).design
-    design = replace(design, **settings)
+    design = replace(prepare(model(), ROWS, None, Rule(rule), classifies, bits, 0).design, **settings)
     engine = LearningCore(design, rng.choice([PORTABLE, *(board.family.target for board in BOARDS.values())]), 2)
     core = CompiledCore.from_verilog(to_verilog(StreamCore(engine), "core").encode(), "core", design.ports, 9999)
     golden, codes = Learner(design), design.features.encode(ROWS)
