@@ -1,5 +1,6 @@
 """The entry point: one message and an exit status for every failure that is the user's to fix."""
 
+import signal
 import sys
 
 from ..golden.errors import InputError, NeuroloomError
@@ -7,6 +8,7 @@ from .commands import app
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that staging folders are removed
     try:
         app(prog_name="neuroloom")
     except NeuroloomError as error:

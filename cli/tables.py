@@ -117,6 +117,8 @@ def show_verification(entry: Report) -> None:
         "Verified",
         f"{sum(samples.values())} samples equal golden bit for bit ({entry['simulator']}: {', '.join(samples)})",
     )
+    if coverage := entry.get("coverage"):
+        show_line("Coverage", "; ".join(f"{name} {bins['hit']}/{bins['of']}" for name, bins in coverage.items()))
 
 
 def show_synthesis(entry: Report, cycles: Report) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import version
@@ -131,8 +132,15 @@ class Directory:
             staying = ours & set((kept or {}).get("files", [])) if fresh else ours
             self.report["files"] = sorted(new | staying)
             (staging / REPORT).write_text(json.dumps(self.report, indent=1) + "\n")
-            for file in [*new, REPORT]:
+            for file in new:
                 (self.path / file).parent.mkdir(exist_ok=True)
-                os.replace(staging / file, self.path / file)
-            for file in ours - new - staying:
-                (self.path / file).unlink(missing_ok=True)
+
+            def move() -> None:
+                for file in [*new, REPORT]:
+                    os.replace(staging / file, self.path / file)
+                for file in ours - new - staying:
+                    (self.path / file).unlink(missing_ok=True)
+
+            # Signals interrupt only the main thread, which then waits here, so old and new files never mix.
+            with ThreadPoolExecutor(1) as mover:
+                mover.submit(move).result()

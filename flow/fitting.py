@@ -10,6 +10,7 @@ import numpy as np
 
 from ..golden.accuracy import label_text, task_score
 from ..golden.data.samples import Samples
+from ..golden.design import MAX_LAG
 from ..golden.errors import InputError
 from ..golden.grid import Grid
 from ..golden.network import Network
@@ -20,7 +21,7 @@ from ..golden.training.kernels import grnn, pnn, rbf
 from ..golden.training.linear import adaline, perceptron
 from ..golden.training.maps import art1, competitive, som
 from ..golden.training.mlp import mlp
-from ..golden.training.task import Fit, Task, at_least
+from ..golden.training.task import Fit, Task
 from .directory import Report
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ UNSUPERVISED: dict[str, Callable[..., Fit]] = {f.__name__: f for f in (competiti
 _FEWEST_TO_SPLIT = 50
 _TEST, _VALIDATION = 0.2, 0.15
 _MOST_CLASSES_GUESSED = 12
+_MOST_MEMBERS = 64
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,11 @@ def _targets(
 
 
 def _features(kind: str, samples: Samples, rows: np.ndarray, how: Preparation) -> Features:
-    lags = tuple(range(how.lags + 1)) or (-1,) if isinstance(how.lags, int) else tuple(sorted({0, *how.lags}))
+    lags = (
+        tuple(range(min(how.lags, MAX_LAG + 1) + 1)) or (-1,)
+        if isinstance(how.lags, int)
+        else tuple(sorted({0, *how.lags}))
+    )
     if kind == "art1":
         if not np.isin(samples.rows, (0, 1)).all() or how.pca or max(lags):
             raise InputError("art1 takes rows of 0 and 1 as they are, with no --pca or --lags")
@@ -174,7 +180,9 @@ def fit_network(kind: str, samples: Samples, how: Preparation, seed: int, settin
 def _train(kind: str, task: Task, how: Preparation, settings: dict[str, Any]) -> Fit:
     trainer = (SUPERVISED | UNSUPERVISED)[kind]
     log.info("Training")
-    if at_least(how.ensemble, 1, "--ensemble") == 1:
+    if not 1 <= how.ensemble <= _MOST_MEMBERS:
+        raise InputError(f"--ensemble must be from 1 to {_MOST_MEMBERS}, not {how.ensemble}")
+    if how.ensemble == 1:
         return trainer(task, **settings)
     if kind in UNSUPERVISED or (how.combine == "vote" and not task.classifies):
         raise InputError("an ensemble needs a target, and a vote needs classes")

@@ -29,15 +29,15 @@ from .memories import write_engine
 
 log = logging.getLogger(__name__)
 
-DEFAULT_RUNS = 16
+DEFAULT_RUNS, _MOST_RUNS = 16, 100_000
 _PENALTIES = PENALTY * 1.4 ** np.arange(6)
 
 
 def run_inputs(runs: int, steps: int, seed: int) -> np.ndarray:
     """A seed and a hold for each run."""
     hold = -(-steps // LEVELS)
-    if runs < 1 or not 0 < hold < 1 << HOLD_BITS:
-        raise InputError(f"there must be at least 1 run, of 1 to {LEVELS * (2**HOLD_BITS - 1)} steps")
+    if not 1 <= runs <= _MOST_RUNS or not 0 < hold < 1 << HOLD_BITS:
+        raise InputError(f"there must be from 1 to {_MOST_RUNS} runs, of 1 to {LEVELS * (2**HOLD_BITS - 1)} steps")
     return np.column_stack([np.random.default_rng(seed).integers(0, 2**32, runs), np.full(runs, hold)])
 
 

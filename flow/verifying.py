@@ -79,6 +79,7 @@ def verify(
             "seed": seed,
             "passed": not faults,
             "samples": {outcome["test"]: outcome["samples"] for outcome in outcomes},
+            "coverage": {} if faults else json.loads((work / "coverage.json").read_text()),
             "junit": f"{_FOLDER}/{junit.name}",
         }
         with folder.writing({"verification": entry}, fresh=False) as staging:

@@ -98,7 +98,17 @@ def load(path: Path | str, *expected: type) -> Any:
             content = restore(description["content"])
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        EOFError,
+        AttributeError,
+        IndexError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} is not {wanted}, or is damaged; make it again") from error
     if not isinstance(content, expected):
         raise InputError(f"{path} is not {wanted}")

@@ -11,6 +11,7 @@ from .delays import Past, gather, in_turn
 from .errors import InputError
 from .functions import Function, softmax
 from .grid import Grid
+from .limits import MOST_LAYERS, MOST_WEIGHTS, check_count, check_layer
 
 OUTPUTS = ("values", "scores", "class")
 
@@ -37,6 +38,7 @@ class Dense:
     def __post_init__(self) -> None:
         if not self.weights.size:
             raise InputError(f"layer {self.name!r} has no weights")
+        check_layer(len(self.weights), self.weights.shape[1], self.name)
         if not (np.isfinite(self.weights).all() and np.isfinite(self.bias).all()):
             raise InputError(f"layer {self.name!r} has NaN or infinite weights; train or export it again")
 
@@ -74,6 +76,12 @@ class Network:
     classes: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     input_grid: Grid | None = None
+
+    def __post_init__(self) -> None:
+        check_count(len(self.layers), MOST_LAYERS, "layers", "the model")
+        check_count(sum(layer.weights.size for layer in self.layers), MOST_WEIGHTS, "weights", "the model")
+        if not (np.isfinite(self.gain).all() and np.isfinite(self.shift).all()):
+            raise InputError("the model's output scaling has NaN or infinite values; train or export it again")
 
     @property
     def has_memory(self) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cocotb
@@ -69,16 +69,24 @@ class CoreDriver:
         self.source.set_pause_generator(pauses(source))
         self.sink.set_pause_generator(pauses(sink))
 
+    async def hold_output(self) -> None:
+        """Stops taking output, and returns once a beat is waiting. `sink.pause = False` takes output again."""
+        self.sink.pause = True
+        await self._within_patience(RisingEdge(self.dut.m_axis_tvalid))
+
+    async def _within_patience(self, event: Any) -> Any:
+        try:
+            return await with_timeout(event, self._patience * PERIOD_NS, "ns")
+        except SimTimeoutError:
+            raise Mismatch(f"no output for {self._patience} clocks") from None
+
     def send(self, codes: np.ndarray) -> None:
         for packet in self.input.pack(codes):
             self.source.send_nowait(packet.tobytes())
 
     async def receive(self) -> np.ndarray:
         """The next output packet's codes."""
-        try:
-            frame = await with_timeout(self.sink.recv(), self._patience * PERIOD_NS, "ns")
-        except SimTimeoutError:
-            raise Mismatch(f"no output for {self._patience} clocks") from None
+        frame = await self._within_patience(self.sink.recv())
         packet = np.frombuffer(bytes(frame.tdata), np.uint8)[None]
         if packet.size != self.output.packet_bytes:
             raise Mismatch(f"an output packet has {packet.size} bytes, not {self.output.packet_bytes}")
@@ -105,16 +113,23 @@ class CoreDriver:
             if self.dut.s_axis_tvalid.value == 1 and self.dut.s_axis_tready.value == 1:
                 return self.clock()
 
-    def watch_output_rules(self, fail: Any) -> None:
-        """Calls `fail` if an output beat changes or is withdrawn before it is taken."""
+    def watch(self, fail: Callable[[str], None], observe: Callable[..., None] | None = None) -> None:
+        """Calls `fail` if an output beat changes or is withdrawn before it is taken.
+
+        `observe` gets each clock's reset, and each side's valid, ready and last.
+        """
+        sides = [[getattr(self.dut, f"{side}_axis_t{pin}") for pin in ("valid", "ready", "last")] for side in "sm"]
 
         async def watch() -> None:
             dut, held = self.dut, None
             while True:
                 await RisingEdge(dut.clk)
-                beat = (dut.m_axis_tdata.value, dut.m_axis_tlast.value) if dut.m_axis_tvalid.value == 1 else None
+                reset, (source, sink) = dut.rst.value == 1, ([str(pin.value) == "1" for pin in side] for side in sides)
+                beat = (str(dut.m_axis_tdata.value), sink[2]) if sink[0] else None
                 if held is not None and beat != held:
                     fail("an output beat changed before it was taken")
-                held = beat if dut.m_axis_tready.value == 0 and dut.rst.value == 0 else None
+                held = None if sink[1] or reset else beat
+                if observe:
+                    observe(reset, source, sink)
 
         cocotb.start_soon(watch())

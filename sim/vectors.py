@@ -5,7 +5,7 @@ import numpy as np
 from ..golden.delays import by_source, taps
 from ..golden.design import Design
 from ..golden.hopfield.design import HopfieldDesign
-from ..golden.learning.design import FIELDS, ONE, VALUE, Command, LearningDesign
+from ..golden.learning.design import FIELDS, ONE, RATE_BITS, VALUE, Command, LearningDesign
 
 AnyDesign = Design | HopfieldDesign | LearningDesign
 _LONGEST_HOLD = 3  # keeps a stochastic run short enough for an event-driven simulator
@@ -61,7 +61,7 @@ def lessons(design: LearningDesign, rows: np.ndarray, count: int, rng: np.random
     commands = rng.choice(list(Command), count, p=[0.2, 0.7, 0.1])
     indices = np.where(commands == Command.READ, len(design.image()), design.neurons)
     extras = rng.integers(-ONE, ONE, count) if design.rule == "reward" else rng.integers(0, 3, count)
-    fields = {"rate": rng.integers(0, 12, count), "index": rng.integers(-1, indices + 1), "extra": extras}
+    fields = {"rate": rng.integers(0, 1 << RATE_BITS, count), "index": rng.integers(-1, indices + 1), "extra": extras}
     targets = rng.integers(-2 * ONE, 2 * ONE, (count, design.targets))
     packets = design.packets(rng.choice(rows, count)[:, design.header :], targets, command=commands, **fields)
     wild, fmt = rng.random(count) < 0.1, design.input.format

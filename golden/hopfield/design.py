@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..formats import Format
 
 MAX_NEURONS = 2048
+_MOST_REPLICAS = 1024
 TEMPERATURE_FRACTION = 4
 NOISE_FRACTION = 5
 HOLD_BITS = 24
@@ -117,6 +118,7 @@ class HopfieldDesign:
             "rungs must rise, and number at most 255": (np.diff(self.rungs) >= 0).all() and self.top <= 255,
             "only annealing has several replicas": self.replicas == 1
             or (self.replicas > 1 and self.mode is Mode.ANNEAL),
+            f"there can be at most {_MOST_REPLICAS} replicas": self.replicas <= _MOST_REPLICAS,
             "the limit must be at least 1": self.limit >= 1,
             "a base state suits only fixed, binary neurons": not (
                 self.base.any() and (self.writable or self.rungs.size)

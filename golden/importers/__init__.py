@@ -7,6 +7,7 @@ from .. import archive
 from ..errors import InputError
 from ..hopfield.boltzmann import BoltzmannMachine
 from ..hopfield.memory import Memory
+from ..limits import check_file
 from ..network import Network
 
 Model = Network | Memory | BoltzmannMachine
@@ -25,6 +26,7 @@ def load_model(model: Any) -> Model:
     suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"there is no model file at {path}")
+    check_file(path)
     if suffix == ".onnx":
         from .onnx_graph import read_onnx
 

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ import h5py
 import numpy as np
 
 from ..errors import InputError
+from ..limits import MOST_STORED_VALUES, check_count
 
 Config = dict[str, Any]
 
@@ -32,7 +34,17 @@ def read_files(path: Path) -> Config:
         return _attach(json.loads(_partner(path).read_bytes()), store)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"cannot read {path} as a Keras model ({error}); save or copy it again") from error
 
 
@@ -56,6 +68,9 @@ def _partner(path: Path) -> Path:
 
 def _attach(model: Config, store: h5py.File) -> Config:
     with store:
+        sizes: list[int] = []  # HDF5 can hold any number of zeros in a few bytes
+        store.visititems(lambda _, item: sizes.append(getattr(item, "size", 0) or 0))
+        check_count(sum(sizes), MOST_STORED_VALUES, "stored values", "the model")
         if "model_weights" in store:
             _attach_by_name(model, _child(store, "model_weights"))
         elif "layer_names" in store.attrs:

@@ -19,7 +19,7 @@ def read_keras(path: Path) -> Network:
         return tracer.finish(_call(tracer, model, tracer.inputs))
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
-    except (KeyError, IndexError, TypeError) as error:
+    except (KeyError, IndexError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path.name} does not describe a Sequential or Functional Keras model") from error
 
 

@@ -1,5 +1,6 @@
 """Opens an ONNX file and replays its graph through the tracer."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 
 from ..errors import InputError
+from ..limits import MOST_STORED_VALUES, check_count
 from ..network import Network
 from .onnx_operators import OPERATORS, Label, Node
 from .onnx_quantisers import QONNX_DOMAINS, QUANTISERS, Pending, clip_pending
@@ -20,9 +22,13 @@ _OPERATORS = OPERATORS | QUANTISERS
 
 def read_onnx(path: Path) -> Network:
     try:
-        model = onnx.load(path)  # refuses external data outside the model's folder
+        model = onnx.load(path, load_external_data=False)
+        check_count(sum(math.prod(t.dims) for t in model.graph.initializer), MOST_STORED_VALUES, "stored values", path)
+        onnx.load_external_data_for_model(model, str(path.absolute().parent))  # refuses any outside that folder
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-    except (DecodeError, ValueError, OSError, onnx.checker.ValidationError) as error:
+    except InputError:
+        raise
+    except (DecodeError, ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as error:
         raise InputError(f"cannot read {path} as ONNX ({error}); export or copy it again") from error
     graph = model.graph
     inputs = [given for given in graph.input if given.name not in constants]

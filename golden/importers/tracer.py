@@ -4,6 +4,7 @@ BatchNorm, scalers, slices, reshapes, joins and skip connections all act on the 
 no hardware of their own. A layer comes into being only where a non-linear function needs its value.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,9 +15,9 @@ from scipy import sparse
 from ..errors import InputError
 from ..functions import Function
 from ..grid import Grid
+from ..limits import MOST_LAYERS, MOST_NEURONS, MOST_WEIGHTS, check_count, check_layer
 from ..network import Dense, Network
 
-MAX_WEIGHTS = 1 << 24
 _SPAN = 1 << 20  # column `value * _SPAN + k` of an expression is element k of that value
 _COLUMNS = _SPAN << 12
 
@@ -48,7 +49,9 @@ class Tensor:
         return replace(self, terms=self.terms[places.ravel()], constant=self.constant.ravel()[places])
 
     def _spread(self, shape: tuple[int, ...]) -> "Tensor":
-        return self.rearrange(lambda places: np.broadcast_to(places, np.broadcast_shapes(self.shape, shape)))
+        shape = np.broadcast_shapes(self.shape, shape)
+        check_count(math.prod(shape), MOST_NEURONS, "values", "a tensor of the model")
+        return self.rearrange(lambda places: np.broadcast_to(places, shape))
 
     def __add__(self, other: "Tensor | ArrayLike") -> "Tensor":
         if isinstance(other, Tensor):
@@ -122,10 +125,10 @@ class Tracer:
 
     def __init__(self, input_shapes: Sequence[tuple[int, ...]]) -> None:
         self._layers: list[Dense] = []
-        sizes = [int(np.prod(shape)) for shape in input_shapes]
+        sizes = [math.prod(shape) for shape in input_shapes]
         self._sizes = [sum(sizes)]
-        if not 0 < sum(sizes) < _SPAN:
-            raise InputError(f"the model has {sum(sizes)} inputs; it needs from 1 to {_SPAN - 1}")
+        if not 0 < sum(sizes) <= MOST_NEURONS:
+            raise InputError(f"the model has {sum(sizes)} inputs; it needs from 1 to {MOST_NEURONS}")
         starts = np.cumsum([0, *sizes])
         self.inputs = [self._tensor(0, shape, start) for shape, start in zip(input_shapes, starts, strict=False)]
 
@@ -139,6 +142,7 @@ class Tracer:
         """`tensor @ matrix`, over the last axis."""
         if isinstance(matrix, Tensor) or matrix.ndim != 2:
             raise Unsupported("its weights are not a constant matrix")
+        check_count(tensor.constant.size * matrix.shape[1], MOST_WEIGHTS, "weights", f"layer {name!r}")
         constant = tensor.constant @ matrix
         reach = len(np.unique(tensor.terms.indices))
         # Merging two linear layers is free, unless the first is a bottleneck.
@@ -191,6 +195,9 @@ class Tracer:
     def _add(self, layer: Dense, shape: tuple[int, ...]) -> Tensor:
         self._layers.append(layer)
         self._sizes.append(layer.size)
+        # Some of these are forerunners of others, and `finish` drops them.
+        check_count(len(self._layers), 4 * MOST_LAYERS, "steps", "the model")
+        check_count(sum(k.weights.size for k in self._layers), 4 * MOST_WEIGHTS, "weights in its steps", "the model")
         return self._tensor(len(self._layers), shape)
 
     def _layer(self, tensor: Tensor, function: Function, name: str, reduction: str | None = None) -> Tensor:
@@ -204,8 +211,7 @@ class Tracer:
         if any(source and self._layers[source - 1].reduction for source in sources):
             raise InputError(f"layer {name!r} reads a softmax, which is supported only as an output")
         starts = np.cumsum([0] + [self._sizes[source] for source in sources])
-        if starts[-1] * terms.shape[0] > MAX_WEIGHTS:
-            raise InputError(f"layer {name!r} has {starts[-1] * terms.shape[0]} weights; the limit is {MAX_WEIGHTS}")
+        check_layer(terms.shape[0], int(starts[-1]), name)
         weights = np.zeros((terms.shape[0], starts[-1]))
         weights[terms.row, starts[source_of] + terms.col % _SPAN] = terms.data
         return Dense(

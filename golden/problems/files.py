@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..hopfield.design import check_size
+from ..limits import check_file
 from .problem import Problem
 from .text import Line, numbers, read_lines
 from .tsplib import read_tsplib
@@ -24,6 +25,7 @@ def load_problem(source: Any, kind: str | None = None) -> Problem:
     path = Path(source)
     if not path.is_file():
         raise InputError(f"there is no problem file at {path}")
+    check_file(path)
     kind = kind or _KIND_OF_SUFFIX.get(path.suffix.lower())
     try:
         if path.suffix.lower() == ".npy":

@@ -34,6 +34,7 @@ class Problem:
     @classmethod
     def of_matrix(cls, matrix: Any, kind: str) -> "Problem":
         """QUBO and Ising matrices may also be triangular."""
+        check_size(max(getattr(matrix, "shape", None) or (1,)))  # before a sparse or mapped one is spelt out
         try:
             matrix = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
         except (TypeError, ValueError) as error:

@@ -9,7 +9,7 @@ from ..functions import Function, softmax
 from ..network import Dense, Network
 from .adam import Adam
 from .mlp import keep_best
-from .task import Fit, Task, at_least
+from .task import Fit, Task, at_least, neuron_count
 
 _WINDOW, _WINDOWS = 40, 32
 
@@ -70,7 +70,7 @@ def elman(task: Task, hidden: tuple[int, ...] = (12,), feedback: str = "hidden",
     """`feedback` is "hidden" (Elman) or "output" (Jordan)."""
     if feedback not in ("hidden", "output") or len(hidden) != 1:
         raise InputError("an elman network has one --hidden size, and --feedback hidden or output")
-    net, fit = _Elman(task, at_least(hidden[0], 1, "--hidden"), feedback == "output"), Fit([])
+    net, fit = _Elman(task, neuron_count(hidden[0], 1, "--hidden"), feedback == "output"), Fit([])
     weights, window = Adam(net.start()), min(_WINDOW, len(task.x))
 
     def passes() -> Iterator[tuple[np.ndarray, float]]:

@@ -7,6 +7,7 @@ import numpy as np
 from ..delays import delayed, taps
 from ..design import MAX_LAG
 from ..errors import InputError
+from ..limits import MOST_OPERANDS, check_count
 from ..network import Dense
 
 
@@ -23,6 +24,7 @@ class Features:
         """A constant column gets no weight. `common_scale` keeps the columns' relative sizes, as for pixels."""
         if not 0 <= min(lags) <= max(lags) <= MAX_LAG:
             raise InputError(f"lags must be from 0 to {MAX_LAG}")
+        check_count(rows.shape[1] * len(lags), MOST_OPERANDS, "inputs, counting each lag", "this network")
         varies, deviation = np.ptp(rows, axis=0) > 0, rows.std(axis=0)
         if not varies.any():
             raise InputError("no input column varies over the training rows")

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from ..errors import InputError
 from ..functions import Function, softmax
 from ..network import Dense, Network
-from .task import Fit, Task, at_least
+from .task import Fit, Task, neuron_count
 
 _MOST_CLUSTERED = 10_000
 _RIDGES = 10.0 ** np.arange(-4, 0.1, 0.5)  # per training row; any less needs many more bits
@@ -63,7 +63,7 @@ def _relevance(task: Task) -> np.ndarray:
 def rbf(task: Task, centres: int | None = None) -> Fit:
     """Gaussians and a linear term by ridge regression, so that far from every centre the trend remains."""
     relevance, fit = _relevance(task), Fit([])
-    count = at_least(centres or int(np.clip(len(task.x) // 8, 8, 160)), 1, "--centres")
+    count = neuron_count(centres or int(np.clip(len(task.x) // 8, 8, 160)), 1, "--centres")
     points, _ = cluster(task.x * relevance, count, task.rng)
     distances = [cdist(x * relevance, points, "sqeuclidean") for x in (task.x, task.check_x)]
     trials = []
@@ -111,11 +111,11 @@ def _kernel_average(task: Task, relevance: np.ndarray, groups: list[np.ndarray],
 def grnn(task: Task, centres: int = 128) -> Fit:
     if task.classifies:
         raise InputError("a grnn is for regression; to classify use pnn, or give --task regress")
-    return _kernel_average(task, _relevance(task), [np.arange(len(task.x))], at_least(centres, 2, "--centres"))
+    return _kernel_average(task, _relevance(task), [np.arange(len(task.x))], neuron_count(centres, 2, "--centres"))
 
 
 def pnn(task: Task, centres: int = 128) -> Fit:
     if not task.classifies:
         raise InputError("a pnn classifies; for a regression use grnn, or give --task classify")
     groups = [np.flatnonzero(column) for column in task.y.T if column.any()]
-    return _kernel_average(task, _relevance(task), groups, at_least(centres, 2, "--centres"))
+    return _kernel_average(task, _relevance(task), groups, neuron_count(centres, 2, "--centres"))

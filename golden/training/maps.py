@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from ..errors import InputError
 from ..functions import Function
 from ..network import Dense
-from .task import Fit, Task, at_least
+from .task import Fit, Task, at_least, neuron_count
 
 _MOST_UPDATES = 100_000
 _MOST_CATEGORIES = 256
@@ -37,7 +37,7 @@ def _organise(task: Task, places: np.ndarray, epochs: int, radius: float, fit: F
 
 
 def competitive(task: Task, centres: int = 8, epochs: int = 30) -> Fit:
-    fit = Fit([], names=tuple(map(str, range(at_least(centres, 2, "--centres")))))
+    fit = Fit([], names=tuple(map(str, range(neuron_count(centres, 2, "--centres")))))
     fit.layers = _nearest("competitive", _organise(task, np.arange(centres)[:, None], epochs, 0, fit))
     return fit
 
@@ -46,6 +46,7 @@ def som(task: Task, grid: Sequence[int] = (8, 8), epochs: int = 30) -> Fit:
     """A Kohonen map. Cell (row, column) has the index `row * columns + column`."""
     if len(grid) != 2 or min(grid) < 1 or max(grid) < 2:
         raise InputError("--grid takes the map's rows and columns, such as 8,8")
+    neuron_count(grid[0] * grid[1], 2, "--grid")
     places = np.indices(tuple(grid)).reshape(2, -1).T
     fit = Fit([], names=tuple(map(str, range(len(places)))))
     prototypes = _organise(task, places, epochs, max(grid) / 2, fit)

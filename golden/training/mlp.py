@@ -9,8 +9,9 @@ from scipy import linalg
 
 from ..errors import InputError
 from ..functions import SLOPES, Function, softmax
+from ..limits import MOST_WEIGHTS, check_count
 from ..network import Dense
-from .task import Fit, Task, at_least
+from .task import Fit, Task, at_least, neuron_count
 
 _MOST_LM_WEIGHTS = 1500
 _MOST_LM_ROWS = 20_000
@@ -167,8 +168,9 @@ def mlp(
     hidden = hidden or [32 if task.classifies else 24]
     if not 1 <= blocks <= min(*hidden, task.x.shape[1]):
         raise InputError("--blocks and --hidden must be at least 1, with no more blocks than inputs or hidden neurons")
-    sizes = [task.x.shape[1], *hidden, task.y.shape[1]]
+    sizes = [task.x.shape[1], *(neuron_count(size, 1, "--hidden") for size in hidden), task.y.shape[1]]
     count = sum((before + 1) * after for before, after in itertools.pairwise(sizes))
+    check_count(count, MOST_WEIGHTS, "weights", "this network")
     method = method or ("bp" if task.classifies or count > _MOST_LM_WEIGHTS else "lm")
     if method not in _PATIENCE or (method == "lm" and count > 4 * _MOST_LM_WEIGHTS):
         raise InputError(

@@ -8,6 +8,8 @@ import numpy as np
 from ..errors import InputError
 from ..network import Dense
 
+_MOST_NEURONS = 4096
+
 
 @dataclass(frozen=True)
 class Task:
@@ -55,4 +57,10 @@ class Fit:
 def at_least(value: int, least: int, option: str) -> int:
     if value < least:
         raise InputError(f"{option} must be at least {least}, not {value}")
+    return value
+
+
+def neuron_count(value: int, least: int, option: str) -> int:
+    if not least <= value <= _MOST_NEURONS:
+        raise InputError(f"{option} must give from {least} to {_MOST_NEURONS} neurons, not {value}")
     return value

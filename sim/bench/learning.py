@@ -3,12 +3,18 @@
 import numpy as np
 
 from ...golden.learning.design import Command
+from .. import vectors
 from .scenario import Bench, require, scenario
 
 
 @scenario
 async def real_rows(bench: Bench) -> None:
     await bench.check(bench.job.rows)
+
+
+@scenario
+async def corner_cases(bench: Bench) -> None:
+    await bench.check(vectors.corner_cases(bench.build.design, bench.rng))
 
 
 @scenario

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...golden import archive
 from .. import vectors
+from ..coverage import Coverage
 from ..driver import CoreDriver, Mismatch
 from ..job import JOB_VARIABLE, Job
 
@@ -19,32 +20,38 @@ LONG_STALL = 1000
 
 
 @functools.cache
-def _simulation() -> tuple[Path, Job, Any]:
+def _simulation() -> tuple[Path, Job, Any, Coverage]:
     """The job, and one golden model for all its tests, since no reset undoes learning."""
     job = archive.load(path := Path(os.environ[JOB_VARIABLE]), Job)
-    return path.parent, job, job.build.golden()
+    return path.parent, job, job.build.golden(), Coverage(job.build)
 
 
 class Bench:
     """One test's driver, random numbers and scoreboard."""
 
-    def __init__(self, dut: Any, job: Job, golden: Any, name: str) -> None:
-        self.job, self.build, self.golden = job, job.build, golden
+    def __init__(self, dut: Any, job: Job, golden: Any, coverage: Coverage, name: str) -> None:
+        self.job, self.build, self.golden, self._coverage = job, job.build, golden, coverage
         self.rng = np.random.default_rng([job.seed, *name.encode()])
         patience = 10 * job.clocks + job.build.longest + 2 * LONG_STALL
         self.core = CoreDriver(dut, (self.build.input, self.build.output), patience)
         self.samples = 0
         self.faults: list[str] = []
 
+    def watch(self) -> None:
+        """Checks the pins at every clock from now on, which is slow."""
+        self.core.watch(self.faults.append, self._coverage.clock)
+
     def pick(self, count: int) -> np.ndarray:
         return vectors.mixed(self.build.design, self.job.rows, count, self.rng)
 
     async def reset(self, clocks: int = 1) -> None:
-        self.golden.reset()
         await self.core.reset(clocks)
+        self.golden.reset()
+        self._coverage.reset()
 
     async def expect(self, codes: np.ndarray) -> list[int]:
-        clocks = await self.core.expect(self.golden(codes), self.samples)
+        clocks = await self.core.expect(outputs := self.golden(codes), self.samples)
+        self._coverage.samples(codes, outputs)
         self.samples += len(codes)
         return clocks
 
@@ -63,8 +70,8 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
 
     @functools.wraps(body)
     async def test(dut: Any) -> None:
-        folder, job, golden = _simulation()
-        outcomes, bench = folder / "outcomes.jsonl", Bench(dut, job, golden, body.__name__)
+        folder, job, golden, coverage = _simulation()
+        outcomes, bench = folder / "outcomes.jsonl", Bench(dut, job, golden, coverage, body.__name__)
         try:
             await bench.reset(2)
             if job.weights.size and not outcomes.exists():  # memories keep their contents after the first test
@@ -79,6 +86,7 @@ def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
             bench.faults.append(str(error))
         with open(outcomes, "a") as file:
             print(json.dumps({"test": body.__name__, "samples": bench.samples, "faults": bench.faults}), file=file)
+        (folder / "coverage.json").write_text(json.dumps(coverage.summary()))
         assert not bench.faults, bench.faults[0]
 
     return cocotb.test()(test)

@@ -6,7 +6,7 @@ from .scenario import LONG_STALL, Bench, scenario
 
 @scenario
 async def random_stalls(bench: Bench) -> None:
-    bench.core.watch_output_rules(bench.faults.append)
+    bench.watch()
     for source, sink in ((0.5, 0.5), (0.0, 0.9), (0.8, 0.0)):
         bench.core.stall(bench.rng, source, sink)
         await bench.check(bench.pick(max(bench.job.allowance // 4, 1)))
@@ -14,7 +14,7 @@ async def random_stalls(bench: Bench) -> None:
 
 @scenario
 async def long_stall(bench: Bench) -> None:
-    bench.core.watch_output_rules(bench.faults.append)
+    bench.watch()
     stall = bench.job.clocks + LONG_STALL
     codes = bench.pick(min(stall // bench.build.interval, 2 * bench.build.latency // bench.build.interval + 8) + 2)
     bench.core.sink.pause = True
@@ -26,18 +26,24 @@ async def long_stall(bench: Bench) -> None:
 
 @scenario
 async def resets(bench: Bench) -> None:
+    bench.watch()
     in_mid_packet = 1 + (bench.build.input.beats + 1) // 2
-    for clocks in (in_mid_packet, *bench.rng.integers(1, bench.job.clocks + 2, bench.job.allowance // 8 + 1)):
+    at_random = bench.rng.integers(1, bench.job.clocks + 2, bench.job.allowance // 8 + 1)
+    for clocks in (in_mid_packet, None, *at_random):
         # A learning step that is cut short leaves weights that nothing can predict.
         await bench.core.idle(bench.build.step_interval + 1)
         bench.core.send(bench.job.rows[[0, 0, 0]] if bench.build.step_interval else bench.pick(3))
-        await bench.core.idle(int(clocks))
+        if clocks is None:
+            await bench.core.hold_output()
+        await bench.core.idle(int(clocks or 2))
         await bench.reset()
+        bench.core.sink.pause = False
         await bench.check(bench.pick(1))
 
 
 @scenario
 async def malformed_packets(bench: Bench) -> None:
+    bench.watch()
     port, codes = bench.build.input, bench.pick(5)
     if not vectors.takes_seeds(bench.build.design):  # codes beyond the format
         codes[3] = bench.rng.integers(port.lane.low, port.lane.high, port.count, endpoint=True)

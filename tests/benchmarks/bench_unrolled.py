@@ -1,6 +1,7 @@
 """Unrolled cores beside alkaid. Targets: half its LUTs and flip-flops from float; 0.9 of its LUTs on matrices."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -16,20 +17,25 @@ from neuroloom.hw import StreamCore, Unrolled, to_verilog
 from neuroloom.sim.tools import run_tool, yosys
 
 TOLERANCE, MATRIX_MHZ = 0.02, 200
+MOST_ROUTED = 13_000  # LUTs; past this, routing takes from ten minutes to hours
 
 
 def synthesise(folder, top):
-    """The one script for both sides. Returns LUTs, flip-flops, and the routed Fmax if the part can hold them."""
+    """The one script for both sides. Returns LUTs, flip-flops, Fmax if the part can hold them, and how it was found."""
     files = " ".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*.v")))
-    script = f"read_verilog -sv -defer {files}; synth_ecp5 -nodsp -nobram -nolutram -top {top} -json net.json"
-    yosys(script, folder)
-    used, fmax = finish_netlist(folder / "net.json", top, BOARDS["ulx3s"].family)[1], None
+    yosys(f"read_verilog -sv -defer {files}; synth_ecp5 -nodsp -nobram -nolutram -top {top} -json net.json", folder)
+    cells, used = finish_netlist(folder / "net.json", top, BOARDS["ulx3s"].family)
+    fmax, how = 0.0, "does not fit"
     if used.lut4 <= BOARDS["ulx3s"].budget.lut4:
-        options = "--85k --package CABGA381 --json net.json --out-of-context --timing-allow-fail --report timing.json"
-        run_tool("nextpnr-ecp5", [*options.split(), "--freq", "200", "--seed", "1"], folder)
-        fmax = min(clock["achieved"] for clock in json.loads((folder / "timing.json").read_text())["fmax"].values())
+        # No package has pins for such ports. Out of context the clock would not be global, so only it gets a pin.
+        netlist, how = json.loads(cells), "routed" if used.lut4 <= MOST_ROUTED else "placed"
+        netlist["modules"][top]["ports"] = {"clk": netlist["modules"][top]["ports"]["clk"]}
+        (folder / "net.json").write_text(json.dumps(netlist))
+        options = "--85k --package CABGA381 --json net.json --timing-allow-fail --freq 200 --seed 1 --log timing.log"
+        run_tool("nextpnr-ecp5", options.split() + ["--no-route"] * (how == "placed"), folder)
+        fmax = float(re.findall(r"Max frequency .*: ([\d.]+) MHz", (folder / "timing.log").read_text())[-1])
     shutil.rmtree(folder)
-    return used.lut4, used.ff, fmax
+    return used.lut4, used.ff, fmax, how
 
 
 def ours(folder, verilog, data, bits, ports):
@@ -55,7 +61,7 @@ def matrix(folder, size):
     design = Design.of_matrix(weights.T, Format(8))
     bare, core = (Unrolled(design, MATRIX_MHZ, stalls=stalls) for stalls in (False, True))
     ports = {"clk": "input", "rst": "input", "o__payload": f"output [{size * design.output.format.bits}:0]"}
-    for side, cycles, (luts, flops, fmax) in (
+    for side, cycles, (luts, flops, fmax, _) in (
         ("alkaid", peer.latency, synthesise(folder / "peer", "peer")),
         ("no stalls", bare.latency + 1, ours(folder / "ours", to_verilog(bare, "core"), "i__payload", 8 * size, ports)),
         (
@@ -77,7 +83,7 @@ def network(folder, name):
     built = neuroloom.Directory(folder / "build")
     error = relative_error(neuroloom.run(built.path, unseen, on="rtl").outputs, model(unseen))
     mine = streamed(folder / "ours", built.verilog.decode(), built.build.input, built.build.output)
-    for side, (luts, flops, fmax), cycles, missed in (
+    for side, (luts, flops, fmax, how), cycles, missed in (
         (f"alkaid, {widths} bits", theirs, peer.latency, peer_error),
         ("neuroloom", mine, built.build.latency + 1, error),
     ):
@@ -89,7 +95,7 @@ def network(folder, name):
             "FFs": flops,
             "share of LUTs, FFs": f"{luts / theirs[0]:.4f}, {flops / theirs[1]:.2f}",
             "cycles": cycles,
-            "Fmax": fmax or "does not fit",
+            "Fmax": f"{fmax:.0f}, {how}" if fmax else how,
             "ns": cycles * 1000 / fmax if fmax else "",
         }
 

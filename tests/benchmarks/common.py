@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from functools import cache
 from pathlib import Path
 
@@ -62,16 +61,37 @@ def simulated_cycles(folder):
 
 
 # A process of its own, so that the peak is the command's and not that of the benchmark it was forked from.
-_METER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+_METER = """
+import resource, subprocess, sys, time
+start, done = time.perf_counter(), subprocess.run(sys.argv[1:], capture_output=True, text=True)
+if done.returncode:
+    sys.exit(done.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+print(done.stderr.rpartition("spent")[2])
+"""
+# The command line as it stands, with a stopwatch round the Python function that it calls.
+_TIMED = """
+import sys, time, neuroloom
+from neuroloom.cli.main import main
+function = getattr(neuroloom, sys.argv[1])
+def timed(*arguments, **options):
+    start, result = time.perf_counter(), function(*arguments, **options)
+    print("spent", time.perf_counter() - start, file=sys.stderr)
+    return result
+setattr(neuroloom, sys.argv[1], timed)
+main()
+"""
 
 
 def command(*arguments):
-    """Seconds and peak megabytes of one neuroloom command."""
-    start, program = time.perf_counter(), Path(sys.executable).with_name("neuroloom")
+    """Seconds and peak megabytes of one neuroloom command, and the seconds that its Python function took."""
+    plain = arguments[0].startswith("-")
+    program = [Path(sys.executable).with_name("neuroloom")] if plain else [sys.executable, "-c", _TIMED]
     done = subprocess.run(
-        [sys.executable, "-c", _METER, program, *map(str, arguments)], capture_output=True, text=True, check=True
+        [sys.executable, "-c", _METER, *program, *map(str, arguments)], capture_output=True, text=True
     )
-    return {"seconds": time.perf_counter() - start, "MB": int(done.stdout) >> (20 if sys.platform == "darwin" else 10)}
+    if done.returncode:
+        sys.exit(f"neuroloom {' '.join(map(str, arguments))} failed:\n{done.stderr}")
+    seconds, peak, *inside = done.stdout.split()
+    megabytes = int(peak) >> (20 if sys.platform == "darwin" else 10)
+    return {"seconds": float(seconds), "in Python": float(inside[0]) if inside else 0.0, "MB": megabytes}

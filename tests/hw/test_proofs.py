@@ -1,10 +1,13 @@
 """Proofs by Yosys's SAT solver, on the emitted Verilog, against specifications written in Verilog."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 from neuroloom import CheckFailed, Design, Format, Rounding
-from neuroloom.hw import Activation, MacArray, StreamCore, Unrolled, to_verilog
+from neuroloom.golden.hopfield.design import HopfieldDesign
+from neuroloom.hw import Activation, Hopfield, MacArray, StreamCore, Unrolled, to_verilog
 from neuroloom.sim.tools import yosys
 
 
@@ -65,3 +68,53 @@ def test_no_sum_overflows_and_an_offered_beat_never_changes(tmp_path, engine):
         assign ok = (!valid || answered || begun && y == wanted) && (!waiting || valid && y == shown);
     endmodule"""
     prove(tmp_path, StreamCore(core), specification, core.latency + 5)
+
+
+def test_every_packet_in_gives_one_whole_packet_out(tmp_path):
+    """For any pattern of valid, last and ready: no packet is made up, and `last` closes each."""
+    core = MacArray(Design.of_matrix(np.ones((2, 2), int), Format(1, signed=False)), 1)
+    assert core.input.beats == core.output.beats == 2
+    specification = f"""module spec(input clk, input offered, input last, input ready, output ok);
+        wire [7:0] x = 0, y; wire valid, taken, closes; reg begun = 0, second = 0; reg [3:0] owed = 0;
+        core core({PORTS}, .m_axis_tlast(closes));
+        always @(posedge clk) begin
+            if (offered && taken) begun <= !last;
+            if (valid && ready) second <= !second;
+            owed <= owed + (offered && taken && !begun) - (valid && ready && closes);
+        end
+        assign ok = !valid || owed != 0 && closes == second;
+    endmodule"""
+    prove(tmp_path, StreamCore(core), specification, core.latency + 2 * core.interval + 2)
+
+
+@pytest.mark.parametrize("claim", ["<", ">"])
+def test_hopfield_energy_falls_at_every_flip(tmp_path, claim):
+    """For all 2-bit weights, biases and starting states of three neurons. The opposite claim must be refuted."""
+    weights = np.array([[0, -2, 1], [-2, 0, 1], [1, 1, 0]])
+    core = Hopfield(HopfieldDesign(weights, np.array([-2, 1, 1]), reloadable=True, limit=2))
+    field, loading = core.design.field_format.bits, 17
+    clocks = loading + int(core.timing.cycles(steps=3 * 2 + 2, rows=3, rounds=1))
+    specification = f"""module spec(input clk, input [14:0] any, output ok);
+        reg [7:0] clock = 0; reg [14:0] held = 0; reg [2:0] sent = 0; reg [3:0] flips_before = 0;
+        wire signed [1:0] w01 = held[1:0], w02 = held[3:2], w12 = held[5:4];
+        wire signed [{field - 1}:0] b0 = $signed(held[7:6]), b1 = $signed(held[9:8]), b2 = $signed(held[11:10]);
+        wire [39:0] image = {{b2, b1, b0, 4'b0, w12, w02, 2'b0, w12, 2'b0, w01, 2'b0, w02, w01, 2'b0}};
+        function signed [9:0] energy(input [2:0] v);
+            energy = -(v[0] && v[1] ? w01 : 0) - (v[0] && v[2] ? w02 : 0) - (v[1] && v[2] ? w12 : 0)
+                     - (v[0] ? b0 : 0) - (v[1] ? b1 : 0) - (v[2] ? b2 : 0);
+        endfunction
+        wire [7:0] x = held[14:12], y; wire [3:0] flips; wire signed [{len(core.status.energy) - 1}:0] shown;
+        wire valid, taken, loads, offered = clock == {loading}, last = 1, ready = 0; reg signed [9:0] lowest = 0;
+        core core({PORTS}, .status_flips(flips), .status_energy(shown),
+            .w_axis_tdata(image >> 8 * sent), .w_axis_tvalid(clock > 0 && sent < 5), .w_axis_tready(loads));
+        always @(posedge clk) begin
+            clock <= clock + 1; flips_before <= flips; sent <= sent + (clock > 0 && sent < 5 && loads);
+            if (clock == 0) held <= any;
+            if (offered) lowest <= energy(x); else if (flips != flips_before) lowest <= shown;
+        end
+        assign ok = (!offered || taken) && (flips == flips_before || shown {claim} lowest)
+                    && (!valid || shown == energy(y) && (flips != flips_before || shown == lowest))
+                    && (clock != {clocks} || valid);
+    endmodule"""
+    with nullcontext() if claim == "<" else pytest.raises(CheckFailed, match="proof did fail"):
+        prove(tmp_path, StreamCore(core), specification, clocks + 1)

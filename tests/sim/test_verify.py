@@ -15,6 +15,7 @@ from neuroloom.hw.array.plan import Backend
 from neuroloom.hw.array.planner import plan_geometry
 from neuroloom.hw.array.schedule import Geometry
 from neuroloom.hw.target import PORTABLE
+from neuroloom.sim.coverage import Coverage
 
 
 def edit(path, pattern, replacement):
@@ -38,7 +39,19 @@ def test_passes_and_writes_junit_and_waves(built, rows):
         {case.get("name") for case in cases} == set(entry["samples"]) >= {"resets", "malformed_packets", "long_stall"}
     )
     assert entry["samples"]["real_rows"] == 20 and min(entry["samples"].values()) > 0
+    coverage = entry["coverage"]
+    assert not coverage["stream events"]["missed"] and coverage["inputs at each limit"] == {"hit": 12, "of": 12}
+    assert coverage["winners"] == {"hit": 3, "of": 3}
     assert (built / entry["waves"]).stat().st_size > 1000
+
+
+def test_coverage_counts_only_what_happened(built):
+    build = Directory(built).build
+    coverage, codes = Coverage(build), np.array([[-128, 0, 0, 0, 0, 127]])
+    coverage.samples(codes, build.evaluate(codes))
+    coverage.clock(False, (True, False, False), (False, True, False))
+    hit = {name: bins["hit"] for name, bins in coverage.summary().items()}
+    assert (hit["stream events"], hit["inputs at each limit"], hit["winners"]) == (1, 2, 1)
 
 
 def test_one_weight_bit_fails_even_behind_an_argmax(tmp_path, rows):
