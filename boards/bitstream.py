@@ -23,6 +23,7 @@ STEM = "board__top"  # no core can have this name
 LOGS = ("nextpnr.log", "timing.json")
 _SEEDS = 3
 _NEAR_MISS = 0.92  # another placement can make up this much
+_QUICK_TO_ROUTE = 8000  # LUTs; for more, a lower clock is the surer use of many minutes
 _CLOCKS_TRIED = 4
 
 
@@ -86,7 +87,7 @@ def _build_bitstream(
         top = BoardTop(bridge(round(clock * 1e6 / BAUD)), family, clocks[clock])
         used = _join(top, netlist, folder, native)
         reached = 0.0
-        for seed in range(1, _SEEDS + 1):
+        for seed in range(1, (_SEEDS if clock_mhz or used.lut4 <= _QUICK_TO_ROUTE else 1) + 1):
             log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
             reached = max(reached, _route(netlist, folder, clock, seed, native))
             if reached >= clock:

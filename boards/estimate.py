@@ -92,7 +92,9 @@ def logic_terms(plan: Plan, memories: list[MemoryShape], family: Family) -> np.n
             bits += (layer.reduction.bits + 3) * total * np.array([1, family.divider_muxes])
             bits += _transfer_bits(TransferLogic(layer.reduction.exponential, plan.target))
     small = [memory for memory in memories if memory.style not in ("block", "huge")]
-    roms = sum(memory.width * (1 if memory.depth <= 16 else 7) for memory in small if not memory.granule)
+    roms = sum(
+        memory.width * (1 if memory.depth <= 16 else memory.depth // 5) for memory in small if not memory.granule
+    )
     # Blocks that hold different addresses are joined by a multiplexer.
     stacked = [(m.width, family.arrange(m.width, m.depth, m.granule)[1]) for m in memories if m.style == "block"]
     bits[1] += sum(width * (sections - 1) for width, sections in stacked) * 3 // 4

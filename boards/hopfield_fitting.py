@@ -20,7 +20,7 @@ def logic_cells(layout: Layout) -> int:
     design, bits = layout.design, layout.design.field_format.bits + layout.design.output.format.bits
     words = design.replicas * layout.folds
     ring = words if words <= 16 and layout.target.small_ram < words else 2
-    per_lane = bits * (6 + 3 * layout.graded + ring) + design.weight_format.bits
+    per_lane = bits * (6 + 3 * layout.graded + ring) + design.weight_format.bits + 5 * design.hebb_bits
     return layout.lanes * per_lane + design.size * (4 if design.stochastic else 9) + 700 * design.stochastic
 
 

@@ -5,35 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..boards.catalogue import find_board
-from ..boards.family import Board
-from ..boards.fitting import DoesNotFit, fit_plan
-from ..golden.build import SAMPLES_KEPT, Build
 from ..golden.data.samples import Column
-from ..golden.design import Design
-from ..golden.errors import CheckFailed, InputError
+from ..golden.errors import InputError
 from ..golden.formats import Rounding
 from ..golden.hopfield.boltzmann import BoltzmannMachine
 from ..golden.hopfield.memory import Memory
 from ..golden.importers import load_model
 from ..golden.network import Network
-from ..golden.quantise.finetune import finetune as tune
-from ..golden.quantise.quantiser import Quantised, Quantiser, Widths
-from ..golden.quantise.search import DEFAULT_TOLERANCE, MAX_BITS, MIN_BITS, check_bits, check_tolerance, meet_tolerance
-from ..golden.quantise.thrift import spend_tolerance
-from ..hw.array.plan import Plan
+from ..golden.quantise.search import DEFAULT_TOLERANCE, check_bits, check_tolerance
 from ..hw.names import check_module_name, module_name
-from .architectures import ARCHITECTURES, Hardware, check_unrollable, folded, unrolled
-from .diagnosis import diagnose
+from .architectures import ARCHITECTURES, check_unrollable
 from .directory import Directory, Report
 from .learners import Lesson, build_learner
 from .machines import build_machine, fewest_bits
 from .memories import MemoryStudy, write_memory
+from .networks import Request, build_network
 from .study import Study
 from .synthesis import check_clock
-from .writing import write_core
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +69,8 @@ def build(
         raise InputError(f"unknown architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
     if (lanes is not None or reloadable) if arch == "unrolled" else clock is not None:
         raise InputError("--lanes and --reloadable are for --arch folded, and --clock is for --arch unrolled")
+    if arch == "unrolled" and finetune and bits is None:
+        raise InputError("for a tolerance, --arch unrolled fits the weights itself; --finetune goes with --bits")
     check_clock(clock)
     if learn and (arch != "folded" or output != "values" or reloadable or finetune or weight_bits or tolerance):
         raise InputError("--learn goes with --bits, --lanes, --momentum and --board; the other settings do not apply")
@@ -106,99 +97,14 @@ def build(
         memory = MemoryStudy(loaded, data, target, inputs, seed)
         return write_memory(memory, loaded.learner(bits), directory, top, chosen, lanes)
     if isinstance(loaded, BoltzmannMachine):
-        return build_machine(
-            loaded,
-            directory,
-            top,
-            chosen,
-            lanes,
-            weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE),
-        )
+        chosen_bits = weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE)
+        return build_machine(loaded, directory, top, chosen, lanes, chosen_bits)
     if isinstance(loaded, Memory):
         memory = MemoryStudy(loaded, data, target, inputs, seed)
         chosen_bits = weight_bits or bits or memory.bits_for(tolerance or DEFAULT_TOLERANCE)
         return write_memory(memory, loaded.quantise(chosen_bits, reloadable), directory, top, chosen, lanes)
     if arch == "unrolled":
         check_unrollable(loaded, chosen)
-    study = Study(loaded, data, target, inputs, output, seed, Rounding(rounding))
-
-    def fitted(quantiser: Quantiser) -> tuple[Quantised, Hardware]:
-        log.info("Choosing formats")
-        if tolerance is not None:
-            dsps = chosen.family.target.dsps if chosen and arch == "folded" else ()
-            quantised = meet_tolerance(quantiser, study.judge, tolerance, dsps[-1].bits if dsps else MAX_BITS)
-        else:
-            assert bits is not None
-            quantised = quantiser(Widths.uniform(study.network, weight_bits or bits, bits))
-        if finetune:
-            log.info("Fine-tuning")
-            tuned = tune(quantiser, quantised, finetune, seed)
-            quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
-        if arch == "unrolled":
-            if tolerance is not None:
-                log.info("Choosing weights that need few adders")
-                quantised = spend_tolerance(quantiser, study.judge, tolerance, quantised)
-            return quantised, unrolled(quantised.design, chosen, clock)
-        try:
-            return quantised, folded(fit_plan(quantised.design, chosen, lanes), chosen)
-        except DoesNotFit as error:
-            assert chosen is not None
-            if chosen.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
-                return fitted(study.reloadable_quantiser)
-            raise CheckFailed(f"{error}. {_nearest_fit(study, quantiser, quantised.design, chosen, lanes)}") from None
-
-    quantised, hardware = fitted(study.reloadable_quantiser if reloadable else study.quantiser)
-    design, engine = quantised.design, hardware.engine
-    rows = np.random.default_rng(seed).permutation(study.judge.rows)[:SAMPLES_KEPT]
-    core = Build(
-        *(top, chosen.name if chosen else None, study.network, design, engine.input, engine.output),
-        *(engine.latency, engine.interval, hardware.lanes, study.samples.columns, study.output_names),
-        samples=design.input.encode(rows),
-        probe=hardware.probe,
-    )
-    details = {
-        "accuracy": study.accuracy(study.judge(quantised)) | ({"tolerance": tolerance} if tolerance else {}),
-        "layers": _describe_layers(design, study),
-        **hardware.details,
-        "diagnosis": diagnose(study, quantised),
-        "notes": study.notes,
-    }
-    return write_core(directory, core, engine, details, hardware.weights)
-
-
-def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Board, lanes: int | None) -> str:
-    def fitted(design: Design, lanes: int | None) -> Plan | None:
-        try:
-            return fit_plan(design, board, lanes)
-        except CheckFailed:
-            return None
-
-    if lanes is not None and (plan := fitted(design, None)):
-        return f"The nearest setting that works is --lanes {plan.geometry.lanes}"
-    fewest, most, advice = (MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model")
-    while fewest <= most:
-        bits = (fewest + most) // 2
-        quantised = quantiser(Widths.uniform(study.network, bits, bits))
-        if fitted(quantised.design, lanes):
-            advice = (
-                f"The nearest setting that works is --bits {bits}, with an error of {study.judge(quantised).error:.2g}"
-            )
-            fewest = bits + 1
-        else:
-            most = bits - 1
-    return advice
-
-
-def _describe_layers(design: Design, study: Study) -> list[Report]:
-    return [
-        {
-            "name": layer.name,
-            "inputs": layer.weights.shape[1],
-            "neurons": layer.neurons,
-            "activation": dense.reduction or dense.function.kind,
-            "weight_bits": 1 if (np.abs(layer.weights) == 1).all() else layer.weight_format.bits,
-            "sum_bits": bounds.format.bits,
-            "output_bits": layer.format.bits,
-        }
-        for layer, dense, bounds in zip(design.layers, study.network.layers, design.bounds, strict=True)
-    ]
+    study, bits = Study(loaded, data, target, inputs, output, seed, Rounding(rounding)), bits or _USUAL_BITS
+    request = Request(tolerance, bits, weight_bits or bits, finetune, arch, lanes, clock, reloadable, seed)
+    return build_network(study, directory, top, chosen, request)

@@ -182,7 +182,8 @@ class HopfieldDesign:
             reach = (self.size - 1) * self.top
             low, high = bias.low + reach * self.weight_format.low, bias.high + reach * self.weight_format.high
         else:
-            sums = (side(self.weights, 0).astype(object).sum(axis=1) for side in (np.minimum, np.maximum))
+            wide = object if self.weight_format.bits > 48 else np.int64
+            sums = (side(self.weights, 0).sum(axis=1, dtype=wide).astype(object) for side in (np.minimum, np.maximum))
             low, high = (end(self.bias + self.top * total) for end, total in zip((min, max), sums, strict=True))
         rung = int(np.abs(self.rungs).max(initial=0))
         return Format.holding(low - rung, high + rung, signed=True)

@@ -1,6 +1,5 @@
 """The golden model of the Hopfield engine. Its results do not depend on the hardware's lane count."""
 
-import itertools
 from dataclasses import dataclass
 
 import numba
@@ -46,9 +45,14 @@ class Runs:
         return timing.cycles(self.steps, self.rows, self.rounds)
 
 
+def _fields(design: HopfieldDesign, states: np.ndarray) -> np.ndarray:
+    exact = np.float64 if design.field_format.bits <= 52 else np.int64  # BLAS is exact while sums fit the mantissa
+    return (states.astype(exact) @ design.weights.astype(exact)).astype(np.int64) + design.bias
+
+
 def energy(design: HopfieldDesign, states: np.ndarray) -> np.ndarray:
     climbed = np.cumsum(np.append(0, design.rungs))[states].sum(axis=-1) if design.rungs.size else 0
-    return climbed - ((states @ design.weights) * states).sum(axis=-1) // 2 - states @ design.bias
+    return climbed - ((_fields(design, states) + design.bias) * states).sum(axis=-1) // 2
 
 
 @_compiled
@@ -175,18 +179,21 @@ def _anneal(
     return flips
 
 
-def _in_step(design: HopfieldDesign, fields: np.ndarray, levels: np.ndarray) -> tuple[int, int, Outcome]:
+@_compiled
+def _in_step(weights: np.ndarray, fields: np.ndarray, levels: np.ndarray, limit: int) -> tuple[int, int, int]:
     """Synchronous rounds. Returns flips, rounds and the outcome."""
-    flips, previous = 0, np.array([-1])
-    for rounds in itertools.count():
-        wanted = np.flatnonzero(np.where(levels, fields < 0, fields > 0))
-        if not wanted.size or np.array_equal(wanted, previous) or rounds == design.limit:
-            cycling = Outcome.TWO_CYCLE if np.array_equal(wanted, previous) else Outcome.LIMIT
-            return flips, rounds, cycling if wanted.size else Outcome.CONVERGED
-        fields = fields + (1 - 2 * levels[wanted]) @ design.weights[wanted]
-        levels[wanted] ^= 1
-        flips, previous = flips + len(wanted), wanted
-    raise AssertionError("the count above has no end")
+    flips, rounds, previous = 0, 0, np.zeros(len(levels), np.bool_)
+    while True:
+        wanted = fields * (2 * levels - 1) < 0
+        if not wanted.any():
+            return flips, rounds, Outcome.CONVERGED.value
+        if (wanted == previous).all():
+            return flips, rounds, Outcome.TWO_CYCLE.value
+        if rounds == limit:
+            return flips, rounds, Outcome.LIMIT.value
+        for neuron in np.flatnonzero(wanted):
+            _move(weights, fields, levels, neuron, levels[neuron] > 0)
+        flips, rounds, previous = flips + wanted.sum(), rounds + 1, wanted
 
 
 def _rungs(design: HopfieldDesign) -> np.ndarray:
@@ -204,17 +211,15 @@ def run(design: HopfieldDesign, codes: np.ndarray) -> Runs:
     states = np.tile(design.start, (len(codes), 1)) if design.stochastic else np.clip(codes, 0, design.top)
     states = states.astype(np.int64)
     counts = np.zeros((5, len(codes)), np.int64)
-    for index, (row, levels) in enumerate(zip(codes.tolist(), states, strict=True)):
-        fields = (design.bias + levels @ design.weights).astype(narrow)
+    for index, (levels, fields) in enumerate(zip(states, _fields(design, states).astype(narrow), strict=True)):
         if design.stochastic:
-            counts[:, index] = _stochastic(
-                design, weights, fields, levels, row[0], min(max(row[1], 1), 2**HOLD_BITS - 1)
-            )
+            seed, hold = codes[index].tolist()
+            counts[:, index] = _stochastic(design, weights, fields, levels, seed, min(max(hold, 1), 2**HOLD_BITS - 1))
             continue
         # The input is reached a level at a time, and a round with nothing to flip still makes one pass.
         rows = sum(int(np.count_nonzero((levels > level) != design.start)) or 1 for level in range(design.top))
         if design.mode is Mode.SYNC:
-            flips, rounds, outcome = _in_step(design, fields, levels)
+            flips, rounds, outcome = _in_step(weights, fields, levels, design.limit)
             counts[:, index] = outcome, flips, 0, rows + flips, rounds + 1
         else:
             flips, sweeps, converged = _descend(

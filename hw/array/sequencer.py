@@ -1,5 +1,6 @@
 """The array's control: when a round starts, and what is read on each of its clocks."""
 
+from dataclasses import replace
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
@@ -93,7 +94,9 @@ class Sequencer(wiring.Component):
         priming = Signal(init=1)
         fetch = Signal(init=1)
         load = Signal()
-        fetched = self._plan.target.bare_rom(m, "instructions", rom.layout, rom.words, counter, fetch)
+        # Where the weights take the whole part, a block for the instructions would lie far from this logic.
+        target = replace(self._plan.target, small_rom=512) if self._plan.backend.spread else self._plan.target
+        fetched = target.bare_rom(m, "instructions", rom.layout, rom.words, counter, fetch)
         with m.If(fetch):
             m.d.sync += [counter.eq(Mux(counter == len(rom.words) - 1, 0, counter + 1)), following.eq(fetched)]
 

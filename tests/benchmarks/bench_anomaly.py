@@ -10,7 +10,7 @@ def main(folder):
     model, rows = case("ad01")
     report = neuroloom.build(model, rows, folder, board="ulx3s")
     floats, fixed = (np.square(neuroloom.run(folder, rows, on=on).outputs - rows).mean() for on in ("float", "rtl"))
-    (latency, interval), used = simulated_cycles(folder), neuroloom.synth(folder)
+    (latency, interval), used = simulated_cycles(folder), neuroloom.synth(folder, clock=120)
     row = {
         "error": report["accuracy"]["error"],
         "reconstruction: float, RTL": f"{floats:.4f}, {fixed:.4f} ({fixed / floats - 1:+.2%})",

@@ -1,5 +1,7 @@
 """Learning on the chip. Targets: digits at 95% in RTL; a step in 3.5 inferences; 2 billion updates a second."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 from common import real, table
@@ -7,9 +9,11 @@ from sklearn.datasets import load_digits
 
 import neuroloom
 from neuroloom.flow.backends import open_backend
+from neuroloom.flow.demos.dot_matrix import dot_matrix_digits
 from neuroloom.flow.learners import Lesson, prepare_study
 from neuroloom.flow.study import Study
 from neuroloom.flow.teaching import Course
+from neuroloom.golden.hopfield.memory import Memory, couplings, with_noise
 from neuroloom.golden.learning.design import Command
 from neuroloom.golden.learning.floats import FloatLearner
 from neuroloom.golden.learning.model import Learner
@@ -54,7 +58,7 @@ def on_board(folder, hidden, board):
         "cycles: inference, step": f"{cycles[0]}, {cycles[1]}",
         "ratio": cycles[1] / cycles[0],
         "LUT4, DSP, RAM": f"{used['lut4']}, {used['dsp']}, {used['bram']}",
-        "Fmax": used["fmax_mhz"],
+        "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
         "G updates/s": learning["weights"] * used["fmax_mhz"] / cycles[1] / 1000,
     }
 
@@ -71,7 +75,32 @@ def turbine(folder):
         yield {"rule": rule, "rows": len(later), "RMSE frozen": frozen, "RMSE on line": learnt["scores"][0]}
 
 
+def hebb(folder):
+    """The largest set of digits that Hebb's rule keeps stable in float, and all ten."""
+    digits = dot_matrix_digits()
+    sets = (list(chosen) for count in range(10, 0, -1) for chosen in itertools.combinations(range(10), count))
+    held = next(k for k in sets if (Memory(couplings(digits[k], "hebb"), digits[k])(digits[k]) == digits[k]).all())
+    empty = neuroloom.train("hopfield", digits, epochs=0).model
+    report = neuroloom.build(empty, None, folder / "a", learn="hebb", board="icebreaker")
+    of_ten, of_set = (
+        neuroloom.learn(folder / "a", rows, folder / "b", on="rtl")["learnt"]["stable"]
+        for rows in (digits, digits[held])
+    )
+    clean, noisy = with_noise(digits[held], 0.1, 200, np.random.default_rng(0))
+    recalled = (neuroloom.run(folder / "b", noisy, on="rtl").outputs == clean).all(axis=1)
+    used = neuroloom.synth(folder / "b")
+    return {
+        "digits": held,
+        "stable": of_set,
+        "recall at 10% noise": f"{recalled.mean():.1%}",
+        "stable of all ten": of_ten,
+        "lanes, cycles to store": f"{report['engine']['lanes']}, {report['engine']['store_cycles']}",
+        "LUT4, RAM, Fmax on iCEBreaker": f"{used['lut4']}, {used['bram']}, {used['fmax_mhz']:.1f}",
+    }
+
+
 def main(folder):
     table("Digits from random weights, by word length", word_lengths())
     table("Gas-turbine NOx after the first year", turbine(folder))
-    table("Digits from random weights, in RTL", (on_board(folder, *run) for run in ((32, "icebreaker"), (64, "ulx3s"))))
+    table("Dot-matrix digits stored by Hebb's rule in the Hopfield engine, in RTL", [hebb(folder)])
+    table("Digits from random weights, in RTL", (on_board(folder, 32, board) for board in ("icebreaker", "ulx3s")))

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,14 @@ def test_failures_are_one_line(files, arguments, status, message):
     assert message in line
 
 
+@pytest.mark.parametrize("arch", ["folded", "unrolled"])
+def test_other_processes_write_the_same_verilog(files, arch):
+    for run in "12":
+        environment = os.environ | {"PYTHONHASHSEED": run, "OPENBLAS_NUM_THREADS": run, "OMP_NUM_THREADS": run}
+        cli("build", "m.npz", "--data", "d.csv", "--target", 6, "--arch", arch, "-o", run, cwd=files, env=environment)
+    assert (files / "1/m.v").read_bytes() == (files / "2/m.v").read_bytes()
+
+
 def test_help_loads_nothing_heavy():
     code = "import sys, neuroloom.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
@@ -58,7 +67,6 @@ def test_help_loads_nothing_heavy():
 
 
 def test_demo_from_an_installed_wheel_with_no_cocotb_simulator(tmp_path):
-    import os
     import zipfile
 
     from hatchling.builders.wheel import WheelBuilder

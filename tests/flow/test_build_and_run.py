@@ -1,7 +1,10 @@
 import csv
 import json
+import os
 import shutil
+import signal
 import subprocess
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -107,6 +110,36 @@ def test_failures_leave_earlier_output_whole(built, rows, tmp_path):
         with pytest.raises(InputError, match=message):
             neuroloom.run(built, data, out=target)
     assert out.read_text() == "earlier"
+
+
+def test_an_interrupt_leaves_one_whole_build(built, rows, monkeypatch):
+    def interrupted(*paths, move=os.replace):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        monkeypatch.setattr(os, "replace", move)
+        move(*paths)
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        neuroloom.build(small_network(seed=1), rows, built, bits=6, name="other")
+    assert sorted(file.name for file in built.iterdir()) == sorted(["report.json", *Directory(built).report["files"]])
+    assert Directory(built).build.top == "other"
+
+
+def test_a_failed_solve_keeps_the_earlier_answer(tmp_path):
+    neuroloom.solve(np.eye(3) - 1, tmp_path, runs=1)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="cannot open"):
+        neuroloom.solve(np.eye(4) - 1, tmp_path, on="board", port=str(tmp_path / "ttyNone"))
+    assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("on", ["float", "golden"])
+def test_delays_and_feedback_carry_over_from_block_to_block(tmp_path, rows, monkeypatch, on):
+    model = neuroloom.train("elman", rows, target=rows[:, :1], lags=(1, 5), hidden=3, epochs=1).model
+    neuroloom.build(model, rows, tmp_path, bits=10, lanes=2)
+    whole = neuroloom.run(tmp_path, rows, on=on).outputs
+    monkeypatch.setattr("neuroloom.golden.data.sheet._CELLS_PER_BLOCK", 3 * 6)
+    np.testing.assert_allclose(neuroloom.run(tmp_path, rows, on=on).outputs, whole, rtol=0, atol=1e-12)
 
 
 def test_a_newer_format_is_refused(built, monkeypatch):

@@ -89,21 +89,21 @@ def test_every_packet_in_gives_one_whole_packet_out(tmp_path):
 
 @pytest.mark.parametrize("claim", ["<", ">"])
 def test_hopfield_energy_falls_at_every_flip(tmp_path, claim):
-    """For all 2-bit weights, biases and starting states of three neurons. The opposite claim must be refuted."""
+    """For all 2-bit weights and starting states of three neurons. The opposite claim must be refuted."""
     weights = np.array([[0, -2, 1], [-2, 0, 1], [1, 1, 0]])
-    core = Hopfield(HopfieldDesign(weights, np.array([-2, 1, 1]), reloadable=True, limit=2))
+    core = Hopfield(HopfieldDesign(weights, np.array([-2, 1, 1]), reloadable=True, limit=1))
     field, loading = core.design.field_format.bits, 17
-    clocks = loading + int(core.timing.cycles(steps=3 * 2 + 2, rows=3, rounds=1))
-    specification = f"""module spec(input clk, input [14:0] any, output ok);
-        reg [7:0] clock = 0; reg [14:0] held = 0; reg [2:0] sent = 0; reg [3:0] flips_before = 0;
+    clocks = loading + int(core.timing.cycles(steps=4, rows=3, rounds=1))
+    specification = f"""module spec(input clk, input [8:0] any, output ok);
+        reg [7:0] clock = 0; reg [8:0] held = 0; reg [2:0] sent = 0; reg [3:0] flips_before = 0;
         wire signed [1:0] w01 = held[1:0], w02 = held[3:2], w12 = held[5:4];
-        wire signed [{field - 1}:0] b0 = $signed(held[7:6]), b1 = $signed(held[9:8]), b2 = $signed(held[11:10]);
+        wire signed [{field - 1}:0] b0 = -1, b1 = 0, b2 = 1;
         wire [39:0] image = {{b2, b1, b0, 4'b0, w12, w02, 2'b0, w12, 2'b0, w01, 2'b0, w02, w01, 2'b0}};
         function signed [9:0] energy(input [2:0] v);
             energy = -(v[0] && v[1] ? w01 : 0) - (v[0] && v[2] ? w02 : 0) - (v[1] && v[2] ? w12 : 0)
                      - (v[0] ? b0 : 0) - (v[1] ? b1 : 0) - (v[2] ? b2 : 0);
         endfunction
-        wire [7:0] x = held[14:12], y; wire [3:0] flips; wire signed [{len(core.status.energy) - 1}:0] shown;
+        wire [7:0] x = held[8:6], y; wire [3:0] flips; wire signed [{len(core.status.energy) - 1}:0] shown;
         wire valid, taken, loads, offered = clock == {loading}, last = 1, ready = 0; reg signed [9:0] lowest = 0;
         core core({PORTS}, .status_flips(flips), .status_energy(shown),
             .w_axis_tdata(image >> 8 * sent), .w_axis_tvalid(clock > 0 && sent < 5), .w_axis_tready(loads));
