@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from ..golden import archive
 from ..golden.errors import CheckFailed
@@ -64,6 +65,19 @@ def cached_bitstream(
                 file.unlink()
             archive.save(folder / "routed.npz", routed)
     return archive.load(kept / "routed.npz", Routed, Resources), kept
+
+
+def critical_path(folder: Path) -> dict[str, Any]:
+    """Where the slowest path between registers starts and ends, and how much of its delay is in wires."""
+    paths = json.loads((folder / "timing.json").read_text())["critical_paths"]
+    steps = next(path["path"] for path in paths if path["from"] == path["to"] != "<async>")
+    nets = [step["net"] for step in steps if step["type"] == "routing"]
+    # Yosys names what it adds after a neighbour and the cells on the way to it.
+    start, end = (
+        re.split(r"_[A-Z]|\$", name.removeprefix("bridge."))[0] for name in (nets[0], steps[-1]["to"]["cell"])
+    )
+    wires = sum(step["delay"] for step in steps if step["type"] == "routing")
+    return {"from": start, "to": end, "in_wires": round(wires / sum(step["delay"] for step in steps), 2)}
 
 
 def _build_bitstream(

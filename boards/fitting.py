@@ -63,13 +63,11 @@ def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
         return rank_plans(design, range(1, DEFAULT_LANES + 1) if lanes is None else [lanes], PORTABLE)[0]
     room = board.room
     stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
-    least = stored // max(width * depth for width, depth in board.family.block_shapes)
+    least = int(stored) // max(width * depth for width, depth in board.family.block_shapes)
     shortages = {}
     for plan in _plans(design, board, lanes, least > room.bram):
         # Working out a plan's needs takes a while, so the hopeless ones are skipped.
-        needs = (
-            Resources(bram=int(least)) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
-        )
+        needs = Resources(bram=least) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
         over = {name: need for name, need in asdict(needs).items() if need > getattr(room, name)}
         if not over:
             return plan

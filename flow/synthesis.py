@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..boards.asic import map_to_cells, timing_and_power
-from ..boards.bitstream import LOGS, STEM, cached_bitstream, check_budget
+from ..boards.bitstream import LOGS, STEM, cached_bitstream, check_budget, critical_path
 from ..boards.catalogue import find_board
 from ..boards.netlist import Netlist, synthesise_core
 from ..golden.errors import InputError
@@ -79,6 +79,7 @@ def _for_board(folder: Directory, board: str | Path | None, clock: float | None,
         "clock_mhz": routed.clock_mhz,
         "fmax_mhz": routed.fmax_mhz,
         "routed_mhz": routed.routed_mhz,
+        "critical_path": critical_path(kept),
         "bitstream": build.top + suffix,
         "weights_in_flash": from_flash,
         "core": asdict(netlist.resources),

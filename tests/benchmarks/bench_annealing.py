@@ -4,7 +4,7 @@ import time
 
 import dimod
 import numpy as np
-from common import real, table
+from common import limit, real, table
 from dwave.samplers import SimulatedAnnealingSampler
 
 import neuroloom
@@ -50,6 +50,7 @@ def race(folder, name, best, runs, *settings):
         "lanes, replicas": f"{report['engine']['lanes']}, {report['engine']['replicas']}",
         "LUT4, RAM": f"{used['lut4']}, {used['bram']}",
         "Fmax": f"{used['fmax_mhz']:.1f}",
+        "critical path": limit(used),
         "cycles a run": f"{report['runs'][0]['cycles']:,}",
         "runs that reach it": f"{sum(hits)} of {runs}",
         "ms": 1000 * ours,

@@ -1,7 +1,7 @@
 """MLPerf Tiny's ad01, whole, on ULX3S. Targets: 55,000 inferences a second; reconstruction error within 1% of float."""
 
 import numpy as np
-from common import case, simulated_cycles, table
+from common import case, limit, simulated_cycles, table
 
 import neuroloom
 
@@ -18,6 +18,7 @@ def main(folder):
         "latency, interval": f"{latency}, {interval}",
         "LUT4, DSP, RAM": f"{used['lut4']}, {used['dsp']}, {used['bram']}",
         "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
+        "critical path": limit(used),
         "inferences/s": f"{used['clock_mhz'] * 1e6 / interval:,.0f}",
     }
     table("ad01 on ULX3S", [row])

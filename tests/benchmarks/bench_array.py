@@ -1,6 +1,6 @@
 """The MAC array at 8 bits. Targets: 85% busy at 48 MHz in 2,500 LUT4 on iCEBreaker; 1 µs at 120 MHz on ULX3S."""
 
-from common import case, simulated_cycles, table
+from common import case, limit, simulated_cycles, table
 
 import neuroloom
 
@@ -20,6 +20,7 @@ def measure(folder, name, board, lanes=None):
         "DSP, RAM": f"{used['core']['dsp']}, {used['core']['bram']}",
         "as estimated": all(used["core"][key] == report["estimate"][key] for key in ("dsp", "bram")),
         "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
+        "critical path": limit(used),
         "latency µs": cycles[0] / used["clock_mhz"],
         "samples/s": f"{used['clock_mhz'] * 1e6 / cycles[1]:,.0f}",
     }

@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
-from common import simulated_cycles, table
+from common import limit, simulated_cycles, table
 from sklearn.neural_network import MLPClassifier
 
 import neuroloom
@@ -34,7 +34,9 @@ def main(folder):
         "lanes": report["array"]["lanes"],
         "interval": interval,
     }
-    row |= {key: used[key] for key in ("lut4", "dsp", "bram", "spram", "clock_mhz", "fmax_mhz")}
+    row |= {key: used[key] for key in ("lut4", "dsp", "bram", "spram", "clock_mhz", "fmax_mhz")} | {
+        "critical path": limit(used)
+    }
     table(
         "Fashion-MNIST on iCEBreaker, 10,000 test images",
         [row | {"samples/s": f"{used['clock_mhz'] * 1e6 / interval:,.0f}"}],

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from common import real, table
+from common import limit, real, table
 from sklearn.datasets import load_digits
 
 import neuroloom
@@ -59,6 +59,7 @@ def on_board(folder, hidden, board):
         "ratio": cycles[1] / cycles[0],
         "LUT4, DSP, RAM": f"{used['lut4']}, {used['dsp']}, {used['bram']}",
         "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
+        "critical path": limit(used),
         "G updates/s": learning["weights"] * used["fmax_mhz"] / cycles[1] / 1000,
     }
 

@@ -1,7 +1,7 @@
 """The digit memory. Targets: recall of 99% and 97% at 10% and 20% noise; 120 cycles unfolded; every board."""
 
 import numpy as np
-from common import table
+from common import limit, table
 
 import neuroloom
 from neuroloom.flow.backends import open_backend
@@ -22,8 +22,10 @@ def measure(folder, board):
     return row | {
         "cycles at 20%: mean, 99th percentile, most": f"{cycles.mean():.0f}, "
         f"{np.percentile(cycles, 99):.0f}, {cycles.max()}",
+        "within 120": f"{np.mean(cycles <= 120):.2%}",
         "LUT4, RAM with link": f"{used['lut4']}, {used['bram']}",
         "clock, Fmax": f"{used['clock_mhz']:g}, {used['fmax_mhz']:.1f}",
+        "critical path": limit(used),
         "recalls/s": f"{used['clock_mhz'] * 1e6 / (cycles.mean() + 1):,.0f}",
     }
 

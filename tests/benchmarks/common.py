@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -51,6 +52,11 @@ def table(title, rows):
         )
 
 
+def limit(synthesis):
+    path = synthesis["critical_path"]
+    return f"{path['from']} to {path['to']}, {path['in_wires']:.0%} wires".replace("core.engine.", "")
+
+
 def simulated_cycles(folder):
     """The latency and the interval of the Verilog, which must give the golden model's outputs."""
     directory = neuroloom.Directory(folder)
@@ -87,9 +93,9 @@ def command(*arguments):
     """Seconds and peak megabytes of one neuroloom command, and the seconds that its Python function took."""
     plain = arguments[0].startswith("-")
     program = [Path(sys.executable).with_name("neuroloom")] if plain else [sys.executable, "-c", _TIMED]
-    done = subprocess.run(
-        [sys.executable, "-c", _METER, *program, *map(str, arguments)], capture_output=True, text=True
-    )
+    with TemporaryDirectory() as cache:  # no time may come from an earlier run
+        words, environment = [sys.executable, "-c", _METER, *program, *map(str, arguments)], {"NEUROLOOM_CACHE": cache}
+        done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
         sys.exit(f"neuroloom {' '.join(map(str, arguments))} failed:\n{done.stderr}")
     seconds, peak, *inside = done.stdout.split()

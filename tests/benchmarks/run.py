@@ -1,6 +1,5 @@
 """Runs the benchmarks: `make bench`, or `make bench ONLY="array quantiser"`. Each prints Markdown tables."""
 
-import os
 import sys
 import tempfile
 import warnings
@@ -15,6 +14,4 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
     for name in sys.argv[1:] or NAMES:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "work").mkdir()
-            os.environ["NEUROLOOM_CACHE"] = str(Path(folder, "cache"))  # no time may come from an earlier run
-            import_module(f"bench_{name}").main(Path(folder, "work"))
+            import_module(f"bench_{name}").main(Path(folder))

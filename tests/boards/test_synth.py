@@ -37,6 +37,7 @@ def test_ulx3s_bitstream(tmp_path, rows):
     entry = neuroloom.synth(tmp_path)
     assert b"LFE5U-85F" in (tmp_path / entry["bitstream"]).read_bytes()[:100]
     assert entry["dsp"] == 2 and entry["fmax_mhz"] >= entry["clock_mhz"] >= 120
+    assert entry["critical_path"]["from"] and 0 < entry["critical_path"]["in_wires"] < 1
     with pytest.raises(InputError, match="build again with --board icebreaker"):
         neuroloom.synth(tmp_path, board="icebreaker")
 
