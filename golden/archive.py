@@ -96,13 +96,14 @@ def load(path: Path | str, *expected: type) -> Any:
             if description["version"] > FORMAT_VERSION:
                 raise InputError(f"{path} has format version {description['version']}; upgrade neuroloom")
             content = restore(description["content"])
-    except InputError:
+    except (InputError, FileNotFoundError, PermissionError):
         raise
     except (
         ValueError,
         KeyError,
         TypeError,
         EOFError,
+        OSError,
         AttributeError,
         IndexError,
         RuntimeError,

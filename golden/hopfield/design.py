@@ -27,9 +27,9 @@ SEED_HIGH = 0x1E3779B9
 WARM_UP = 12
 NOISE = np.rint(-np.log((np.arange(512) + 0.5) / 512) * 2**NOISE_FRACTION).astype(np.int64)
 """Exponentially distributed, with mean 1, when indexed by a draw's top bits."""
-STRICT_BITS = 5
-"""An annealing step takes only a move that gains if this many low bits of the random state are 0. Without
-such steps, a sweep can circle for ever through moves that cost nothing."""
+TIE_BITS = 4
+"""A threshold of 0 refuses moves that cost nothing if this many low bits of the random state are 0. Otherwise
+a sweep could circle for ever through such moves."""
 HEADER = ("store", "read", "plane 1", "plane 2", "plane 4", "plane 8", "", "")
 """The bits before the state, in a design that learns. With none set, the run is a recall."""
 MOST_HEBB_BITS = 16

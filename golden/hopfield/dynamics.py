@@ -11,8 +11,8 @@ from .design import (
     NOISE,
     NOISE_FRACTION,
     SEED_HIGH,
-    STRICT_BITS,
     TEMPERATURE_FRACTION,
+    TIE_BITS,
     WARM_UP,
     XORSHIFT,
     HopfieldDesign,
@@ -23,7 +23,7 @@ from .design import (
 
 _SHIFTS = tuple(np.uint64(shift) for shift in XORSHIFT)
 _LOW_HALF, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
-_STRICT = np.uint64((1 << STRICT_BITS) - 1)
+_TIE_MASK = np.uint64((1 << TIE_BITS) - 1)
 _compiled = numba.njit(cache=True, nogil=True)
 
 
@@ -171,7 +171,8 @@ def _anneal(
                     flips += 1
                     if energies[replica] < lowest:
                         lowest, best[:] = energies[replica], own_levels
-                threshold = _threshold(state, temperature) if state & _STRICT else -1
+
+                threshold = _threshold(state, temperature) or -np.int64(not state & _TIE_MASK)
                 state, k = _next(state), k + 1
                 while k < size and own_fields[k] * (2 * own_levels[k] - 1) > threshold:
                     k += 1

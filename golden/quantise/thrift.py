@@ -1,5 +1,6 @@
 """Finds the design with the fewest adder bits that meets a tolerance."""
 
+import math
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +15,8 @@ from .search import MAX_BITS, MIN_BITS
 from .weigher import CARRY_BITS
 
 _ELASTICITY = 0.4  # twice the error saves about 2**0.4 times the logic
-_STEPS = 5
+_STEPS = 6
+_AIM = 0.985  # of the tolerance
 _SPARE_WEIGHT_BITS = 4
 _ENOUGH_ROWS, _NEIGHBOURS = 2000, 12
 _MARGIN = 1.1  # less than for widths: this search tunes one number, so it has less luck to keep
@@ -42,6 +44,16 @@ def _with_offspring(rows: np.ndarray) -> np.ndarray:
     return np.vstack([rows, np.where(rng.random((count, rows.shape[1])) < 0.5, rows[parents], rows[partners])])
 
 
+def _next_price(misses: dict[float, float]) -> float:
+    """`misses` gives, for each price so far, the logarithm of its error over the aim."""
+    under, over = ([price for price, miss in misses.items() if (miss > 0) == side] for side in (False, True))
+    if under and over:
+        low, high = max(under), min(over)
+        return low * (high / low) ** float(np.clip(misses[low] / (misses[low] - misses[high]), 0.15, 0.85))
+    price = max(under) if under else min(over)
+    return price * float(np.clip(math.exp(-2 * misses[price]), 0.1, 10))  # error grows about as the price's root
+
+
 def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain: Quantised) -> Quantised:
     """Starts from `plain`, which meets the tolerance, and raises the price of a digit for as long as that holds."""
     network, tried = quantiser.network, [plain]
@@ -61,14 +73,18 @@ def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain:
         return cost * needs**_ELASTICITY
 
     def tuned(widths: Widths, steps: int) -> Widths:
-        for step in range(steps):
-            room = 0.995 * tolerance / measure(widths)[0]
-            widths = replace(widths, price=widths.price * float(np.clip(room ** (3 - step / steps), 0.1, 10)))
-        return widths
+        """Seeks the price that just meets the tolerance. Returns the nearest of those that it tried."""
+        misses: dict[float, float] = {}
+        for _ in range(steps):
+            misses[widths.price] = math.log(measure(widths)[0] / (_AIM * tolerance))
+            if abs(misses[widths.price]) < 1 - _AIM:
+                break
+            widths = replace(widths, price=_next_price(misses))
+        return replace(widths, price=min(misses, key=lambda price: abs(misses[price])))
 
     values = tuple(min(bits + 1, MAX_BITS) for bits in plain.widths.values)
     weights = tuple(min(bits + _SPARE_WEIGHT_BITS, MAX_BITS) for bits in plain.widths.weights)
-    widths = tuned(Widths(values, weights, tolerance**2 / adder_bits(plain.design) / 2), 2)
+    widths = tuned(Widths(values, weights, tolerance**2 / adder_bits(plain.design) / 2), 3)
     for value in range(len(values)):
         for change in (-1, 1) if value not in network.heads else ():
             while MIN_BITS <= widths.values[value] + change <= MAX_BITS:
@@ -76,5 +92,5 @@ def spend_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, plain:
                 if merit(other) >= merit(widths):
                     break
                 widths = other
-    measure(tuned(widths, _STEPS))
+    tuned(widths, _STEPS)
     return min(tried, key=lambda quantised: adder_bits(quantised.design))

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from ...golden.hopfield.design import HEADER, STRICT_BITS, HopfieldDesign, Mode, Outcome
+from ...golden.hopfield.design import HEADER, TIE_BITS, HopfieldDesign, Mode, Outcome
 from ..activation import saturate
 from ..pipeline import delay, every, register, shape_of
 from .bursts import Burst
@@ -174,7 +174,7 @@ class Annealing(_Control):
             self._sample(m, design, noise, token, in_sweep)
         else:
             self.energy = lowest = Signal.like(energy, name="lowest")
-            threshold = Mux(noise.coins[:STRICT_BITS].any(), noise.threshold, -1)
+            threshold = Mux(noise.coins[:TIE_BITS].any() | noise.threshold.any(), noise.threshold, -1)
             improves = proceeds & (energy < lowest)
             with m.If(launch | improves):
                 m.d.sync += lowest.eq(Mux(launch, self.start_energy, energy))

@@ -25,7 +25,7 @@ for line in sys.stdin:
 """
 CASES = {
     "build wide.onnx --data rows.csv -o out": "it needs from 1 to 65536",
-    "build outside.onnx --data rows.csv -o out": "10,000,000,000 stored values",
+    "build outside.onnx --data rows.csv -o out": "10,000,000,002 stored values",
     "build sparse.h5 --data rows.csv -o out": "10,000,000,000 stored values",
     "build packed.npz --data rows.csv -o out": "bytes when unpacked",
     "build huge.tflite --data rows.csv -o out": "bytes; the limit is 536,870,912",

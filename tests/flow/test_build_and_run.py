@@ -119,6 +119,7 @@ def test_an_interrupt_leaves_one_whole_build(built, rows, monkeypatch):
         move(*paths)
 
     monkeypatch.setattr(os, "replace", interrupted)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with pytest.raises(KeyboardInterrupt):
         neuroloom.build(small_network(seed=1), rows, built, bits=6, name="other")
     assert sorted(file.name for file in built.iterdir()) == sorted(["report.json", *Directory(built).report["files"]])
