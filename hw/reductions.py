@@ -20,13 +20,16 @@ def _is_first(m: Module, valid: Value, last: Value) -> Signal:
     return first
 
 
-def _running_best(m: Module, scores: Any) -> tuple[Signal, Value]:
+def _running_best(m: Module, scores: Any) -> tuple[Value, Value]:
     """The vector's best score up to the previous clock, and whether this clock's score replaces it."""
-    best = Signal(scores.payload.data.shape(), reset_less=True)
-    better = scores.valid & (_is_first(m, scores.valid, scores.payload.last) | (scores.payload.data > best))
+    # Kept inverted, so that the comparison is one carry chain straight from flip-flops: ~best is -best - 1.
+    score = scores.payload.data
+    inverse = Signal(score.shape(), reset_less=True)
+    beats = ~(score + inverse)[-1] if score.shape().signed else (score + inverse)[-1]
+    better = scores.valid & (_is_first(m, scores.valid, scores.payload.last) | beats)
     with m.If(better):
-        m.d.sync += best.eq(scores.payload.data)
-    return best, better
+        m.d.sync += inverse.eq(~score)
+    return ~inverse, better
 
 
 class Argmax(wiring.Component):

@@ -23,8 +23,8 @@ def _listed(names: Sequence[str]) -> str:
 def find_column(sheet: "Sheet", column: Column) -> int:
     """A column's position, from its name or its 0-based index."""
     if isinstance(column, str):
-        for same in (str, str.casefold):
-            found = [index for index, name in enumerate(sheet.names) if same(name) == same(column.strip())]
+        alike = sheet.places.get(column.strip().casefold(), [])
+        for found in ([index for index in alike if sheet.names[index] == column.strip()], alike):
             if len(found) > 1:
                 raise InputError(f"{sheet.where} has {len(found)} columns named {column!r}; rename one")
             if found:
@@ -55,8 +55,7 @@ class Columns:
 
     def locate(self, sheet: "Sheet") -> list[int]:
         """The positions of the same inputs in another sheet: by name where both have names."""
-        known = {name.casefold() for name in sheet.names}
-        absent = [name for name in self.names if name.casefold() not in known]
+        absent = [name for name in self.names if name.casefold() not in sheet.places]
         if len(absent) < len(self.names) and sheet.names != self.names:
             if absent:
                 raise InputError(f"{sheet.where} lacks the input columns {_listed(absent)}")
@@ -124,7 +123,8 @@ def read_samples(
     chosen = [find_column(sheet, column) for column in inputs] or [c for c in _numeric(sheet) if c not in targets]
     if both := set(chosen) & set(targets):
         raise InputError(f"{sheet.title(min(both))} is both an input and a target")
-    unused = [] if inputs else [sheet.title(c) for c in range(len(sheet.kinds)) if c not in chosen + targets]
+    others = sorted(set(range(len(sheet.kinds))) - {*chosen, *targets})
+    unused = [] if inputs else [sheet.title(column) for column in others]
     notes = [f"ignored columns that are not numeric inputs: {_listed(unused)}"] if unused else []
     if not chosen or input_count not in (None, len(chosen)):
         raise InputError(
@@ -132,7 +132,7 @@ def read_samples(
             + (f" (not numeric: {_listed(unused)})" if unused else "")
             + "; name label columns with --target, or list the inputs with --inputs"
         )
-    texts = [column for column, kind in enumerate(sheet.kinds) if kind == "text" and column not in chosen + targets]
+    texts = [column for column in others if sheet.kinds[column] == "text"]
     blocks = [(rows, *np.split(cells, [len(targets)], axis=1)) for rows, cells in sheet.blocks(chosen, targets + texts)]
     dates = np.concatenate([block[2] for block in blocks] or [np.empty((0, 0))])
     rows = np.concatenate([block[0] for block in blocks] or [np.empty((0, len(chosen)))])

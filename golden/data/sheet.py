@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -31,6 +32,14 @@ class Sheet:
     def _frames(self) -> Iterator[pd.DataFrame]:
         """Blocks of rows, indexed by the number that a message would give them."""
         raise NotImplementedError
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The columns of each name, whatever its case."""
+        places: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            places.setdefault(name.casefold(), []).append(column)
+        return places
 
     def title(self, column: int) -> str:
         return self.names[column] if self.names and self.names[column] else f"column {column}"

@@ -109,13 +109,10 @@ def test_a_users_platform_with_tools_from_the_path_then_flash(tmp_path, rows, mo
     )
 
     # A part on which nothing runs faster than 31 MHz.
-    monkeypatch.setattr(
-        bitstream,
-        "_route",
-        lambda netlist, folder, clock, seed, native, route=bitstream._route: min(
-            route(netlist, folder, clock, seed, native), 31
-        ),
-    )
+    def slow_route(netlist, folder, clock, *others, route=bitstream._route):
+        return 31 if clock > 31 else route(netlist, folder, clock, *others)
+
+    monkeypatch.setattr(bitstream, "_route", slow_route)
     with pytest.raises(CheckFailed, match=r"reaches 31\.0 MHz, not 48"):
         neuroloom.synth(out, clock=48)
     assert 25 <= neuroloom.synth(out)["clock_mhz"] <= 31
