@@ -9,9 +9,7 @@ from ..golden.design import Design, Layer, Winner
 from ..golden.evaluate import Step, Stream
 from ..golden.hopfield.design import HopfieldDesign
 from ..golden.learning.design import FIELDS, Command, LearningDesign
-from .vectors import takes_seeds
-
-_TABLE_PARTS = 16
+from .vectors import table_entries, takes_seeds
 
 
 def _stream_events(build: Build) -> list[str]:
@@ -103,8 +101,12 @@ class Coverage:
             )
         else:
             assert self._stream is not None
-            for number, (layer, step) in enumerate(zip(design.layers, self._stream.trace(codes), strict=True)):
+            steps = self._stream.trace(codes)
+            for number, (layer, step) in enumerate(zip(design.layers, steps, strict=True)):
                 self._layer(number, layer, step)
+            entries, total = table_entries(design, steps)
+            if total:
+                self._mark("table entries", 0, np.bincount(entries.ravel(), minlength=total)[None] > 0)
 
     def _layer(self, number: int, layer: Layer, step: Step) -> None:
         transfer, rounded = layer.transfer, step.rounded
@@ -116,8 +118,3 @@ class Coverage:
         else:
             every = rounded.reshape(-1, 1)
             self._mark("layers at each limit", number, every <= transfer.low, every >= transfer.high)
-        if transfer.table:
-            span = transfer.high - transfer.low + 1
-            parts = min(span, _TABLE_PARTS)
-            place = (np.clip(rounded.astype(np.int64), transfer.low, transfer.high) - transfer.low) * parts // span
-            self._mark("parts of tables", number, place.reshape(-1, 1) == np.arange(parts))

@@ -3,12 +3,14 @@
 import numpy as np
 
 from ..golden.delays import by_source, taps
-from ..golden.design import Design
+from ..golden.design import Design, Softmax, Transfer
+from ..golden.evaluate import Step, trace
 from ..golden.hopfield.design import HopfieldDesign
 from ..golden.learning.design import FIELDS, ONE, RATE_BITS, VALUE, Command, LearningDesign
 
 AnyDesign = Design | HopfieldDesign | LearningDesign
 _LONGEST_HOLD = 3  # keeps a stochastic run short enough for an event-driven simulator
+_MOST_CANDIDATES, _MOST_LOOK_UPS = 20_000, 400_000
 
 
 def takes_seeds(design: AnyDesign) -> bool:
@@ -85,3 +87,37 @@ def mixed(design: AnyDesign, rows: np.ndarray, count: int, rng: np.random.Genera
         store, read = rng.random((2, count)) < 0.3
         return design.packets(codes[:, design.header :], store, read, rng.integers(0, design.hebb_bits + 1, count) % 16)
     return codes
+
+
+def table_entries(design: Design, steps: list[Step]) -> tuple[np.ndarray, int]:
+    """For each row, the entries that it reads, numbered through all the design's tables; and how many there are."""
+    read, total = [np.zeros((len(steps[0].sums), 0), np.int64)], 0
+
+    def note(transfer: Transfer, values: np.ndarray) -> None:
+        nonlocal total
+        if table := transfer.table:
+            places = np.clip(values.astype(np.int64), transfer.low, transfer.high) >> table.segment_bits
+            read.append(total + places - table.first_segment)
+            total += (transfer.high >> table.segment_bits) - table.first_segment + 1
+
+    for layer, step in zip(design.layers, steps, strict=True):
+        note(layer.transfer, step.rounded)
+        if isinstance(layer.reduction, Softmax):
+            note(layer.reduction.exponential, step.activated.max(axis=1, keepdims=True) - step.activated)
+    return np.hstack(read), total
+
+
+def table_sweep(design: Design, rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` inputs, out of many that golden tries, that between them read the most table entries."""
+    if not (each := table_entries(design, trace(design, rows[:1]))[0].size):
+        return rows[:0]
+    most = min(_MOST_LOOK_UPS // each, _MOST_CANDIDATES, 100 * count) + 1
+    corners = np.vstack([corner_cases(design, rng), rows])
+    pool = np.vstack([mixed(design, rows, most, rng), blends(corners, most // 2, rng)])
+    entries, total = table_entries(design, trace(design, pool))
+    # An entry that few inputs reach is worth the most.
+    worth, chosen = 1 / np.sqrt(np.maximum(np.bincount(entries.ravel(), minlength=total), 1)), list[int]()
+    while len(chosen) < count and (gains := worth[entries].sum(axis=1)).any():
+        chosen.append(int(gains.argmax()))
+        worth[entries[chosen[-1]]] = 0
+    return pool[chosen]

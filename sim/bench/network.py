@@ -60,6 +60,13 @@ async def corner_cases(bench: Bench) -> None:
 
 
 @scenario
+async def table_entries(bench: Bench) -> None:
+    assert isinstance(bench.build.design, Design)
+    sweep = vectors.table_sweep(bench.build.design, bench.job.rows, 6 * bench.job.allowance, bench.rng)
+    await _check_with_sums(bench, sweep if len(sweep) else bench.pick(1))
+
+
+@scenario
 async def reported_cycles(bench: Bench) -> None:
     for count in (1, 1, min(bench.job.allowance, 12) + 2):  # valid is high on the first clock after reset
         first_beat = cocotb.start_soon(bench.core.next_input_beat())

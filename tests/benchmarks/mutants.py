@@ -29,7 +29,7 @@ FAULTS = {
 
 def _sites(lines, kind):
     for number, line in enumerate(lines):
-        statement = re.match(r"\s*(assign .*? =|.*? <=|\w+\[\d+\] =) ", line)
+        statement = re.match(r"\s*(assign .*? =|.*? <=|\w+\[\d+\] =|if) ", line)
         if statement and "probe_" not in line:
             start = 0 if kind == "condition" else statement.end() - (kind in ("stuck", "select", "inverter"))
             yield from ((number, match) for match in re.compile(FAULTS[kind][0]).finditer(line, start))
@@ -39,9 +39,10 @@ def plant(verilog, count, rng):
     """Yields the kind of each fault, the faulty line, and the whole Verilog with it."""
     lines = verilog.splitlines(keepends=True)
     sites = {kind: list(_sites(lines, kind)) for kind in FAULTS}
-    sites = {kind: iter([found[k] for k in rng.permutation(len(found))]) for kind, found in sites.items()}
-    for kind in (list(FAULTS) * count)[:count]:
-        number, match = next(sites[kind])
+    # Each kind takes its turn for as long as it has sites left.
+    order = [(turn, kind, k) for kind in FAULTS for turn, k in enumerate(rng.permutation(len(sites[kind])))]
+    for _, kind, k in sorted(order)[:count]:
+        number, match = sites[kind][k]
         line = lines[number][: match.start()] + FAULTS[kind][1](match, rng) + lines[number][match.end() :]
         yield kind, f"{number + 1}: {line.strip()}", "".join([*lines[:number], line, *lines[number + 1 :]])
 
