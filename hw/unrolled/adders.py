@@ -120,7 +120,9 @@ def _pairs(addends: list[Addend]) -> list[list[Addend]]:
     shifts = np.array([addend.shift for addend in addends], float)
     spans = np.array([max(addend.high - addend.low, 1) for addend in addends], float) * np.exp2(shifts)
     tops = np.log2(spans[:, None] + spans)
-    costs = tops - np.minimum(shifts[:, None], shifts) + 0.1 * tops
+    # The chain starts at the higher shift, but later adders pay from the lower. The weights are tuned by LUT count.
+    starts = 0.75 * np.minimum(shifts[:, None], shifts) + 0.25 * np.maximum(shifts[:, None], shifts)
+    costs = 1.5 * tops + 0.5 * np.ceil(tops + 1e-9) - starts
     firsts, seconds = np.triu_indices(len(addends), 1)
     free, pairs = set(range(len(addends))), []
     order = np.argsort(costs[firsts, seconds], kind="stable")

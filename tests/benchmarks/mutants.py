@@ -19,7 +19,7 @@ def _other_constant(match, rng):
 # For each kind of fault: where it can go, and what it puts there.
 FAULTS = {
     "operator": (r"(?<=[\w\])} ] )(?:[-+&|^<>]|[=!<]=)(?= .*;)", lambda match, rng: _SWAPS[match[0]]),
-    "inverter": (r"(?<== )[~!] ", lambda match, rng: ""),
+    "inverter": (r"(?<== )[~!] (\(\*.*?\*\) )?", lambda match, rng: ""),
     "constant": (r"(\d+)'([hd])([0-9a-f]+)\b", _other_constant),
     "select": (r"(?<== )[^=?;]+(?= \? )", lambda match, rng: f"1'h{rng.integers(2)}"),
     "stuck": (r"(?<=[ <]= )[^;]+(?=;)", lambda match, rng: "-1" if rng.integers(2) else "0"),
