@@ -100,10 +100,11 @@ def _build_bitstream(
             break
         top = BoardTop(bridge(round(clock * 1e6 / BAUD)), family, clocks[clock])
         used = _join(top, netlist, folder, native)
-        reached = 0.0
-        for seed in range(1, (_SEEDS if clock_mhz or used.lut4 <= _QUICK_TO_ROUTE else 1) + 1):
+        reached, large = 0.0, used.lut4 > _QUICK_TO_ROUTE
+        placer = family.large_placer if large and not native else "heap"  # older native tools have no other
+        for seed in range(1, (1 if large and not clock_mhz else _SEEDS) + 1):
             log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
-            reached = max(reached, _route(netlist, folder, clock, seed, native))
+            reached = max(reached, _route(netlist, folder, clock, placer, seed, native))
             if reached >= clock:
                 run_tool(
                     family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native
@@ -137,12 +138,12 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
     return used
 
 
-def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool) -> float:
+def _route(netlist: Netlist, folder: Path, clock: float, placer: str, seed: int, native: bool) -> float:
     family = netlist.board.family
     arguments = [
         *family.route_arguments(netlist.board.platform(), STEM),
         *("--json", f"{STEM}.json", "--freq", f"{clock:g}", "--seed", str(seed), "--timing-allow-fail"),
-        *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
+        *("--placer", placer, "--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
     ]
     try:
         run_tool(family.place_and_route, arguments, folder, native)

@@ -1,6 +1,7 @@
 """Builds the core of a network that only infers: its formats, then its hardware."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,21 +40,29 @@ class Request:
     seed: int
 
 
-def _fit(study: Study, quantiser: Quantiser, board: Board | None, request: Request) -> tuple[Quantised, Hardware]:
+def _quantise(
+    study: Study, quantiser: Quantiser, board: Board | None, request: Request, most_weight_bits: int = MAX_BITS
+) -> Quantised:
     log.info("Choosing formats")
     if (tolerance := request.tolerance) is not None:
         dsps = board.family.target.dsps if board and request.arch == "folded" else ()
-        quantised = meet_tolerance(quantiser, study.judge, tolerance, dsps[-1].bits if dsps else MAX_BITS)
+        most_bits = dsps[-1].bits if dsps else MAX_BITS
+        quantised = meet_tolerance(quantiser, study.judge, tolerance, most_bits, most_weight_bits)
     else:
         quantised = quantiser(Widths.uniform(study.network, request.weight_bits, request.bits))
     if request.epochs:
         log.info("Fine-tuning")
         tuned = finetune(quantiser, quantised, request.epochs, request.seed)
         quantised = tuned if tolerance is None or study.judge(tuned).tolerance <= tolerance else quantised
+    if request.arch == "unrolled" and tolerance is not None:
+        log.info("Choosing weights that need few adders")
+        quantised = spend_tolerance(quantiser, study.judge, tolerance, quantised)
+    return quantised
+
+
+def _fit(study: Study, quantiser: Quantiser, board: Board | None, request: Request) -> tuple[Quantised, Hardware]:
+    quantised = _quantise(study, quantiser, board, request)
     if request.arch == "unrolled":
-        if tolerance is not None:
-            log.info("Choosing weights that need few adders")
-            quantised = spend_tolerance(quantiser, study.judge, tolerance, quantised)
         return quantised, unrolled(quantised.design, board, request.clock)
     try:
         return quantised, folded(fit_plan(quantised.design, board, request.lanes), board)
@@ -61,7 +70,11 @@ def _fit(study: Study, quantiser: Quantiser, board: Board | None, request: Reque
         assert board is not None
         if board.budget.spram and not quantised.design.loadable_bits:  # the large RAM has to be loaded
             return _fit(study, study.reloadable_quantiser, board, request)
-        advice = _nearest_fit(study, quantiser, quantised.design, board, request.lanes)
+        bits, advice = _nearest_fit(study, quantiser, quantised.design, board, request.lanes)
+        if bits and request.tolerance is not None:
+            with suppress(CheckFailed):  # wider values may make up for the weights that there is room for
+                quantised = _quantise(study, quantiser, board, request, bits)
+                return quantised, folded(fit_plan(quantised.design, board, request.lanes), board)
         raise CheckFailed(f"{error}. {advice}") from None
 
 
@@ -86,7 +99,11 @@ def build_network(study: Study, directory: Directory, top: str, board: Board | N
     return write_core(directory, core, engine, details, hardware.weights)
 
 
-def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Board, lanes: int | None) -> str:
+def _nearest_fit(
+    study: Study, quantiser: Quantiser, design: Design, board: Board, lanes: int | None
+) -> tuple[int, str]:
+    """The most bits that fit, or 0 if none do or they are not the cause; and the advice for the user."""
+
     def fitted(design: Design, lanes: int | None) -> Plan | None:
         try:
             return fit_plan(design, board, lanes)
@@ -94,10 +111,10 @@ def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Boar
             return None
 
     if lanes is not None and (plan := fitted(design, None)):
-        return f"The nearest setting that works is --lanes {plan.geometry.lanes}"
+        return 0, f"The nearest setting that works is --lanes {plan.geometry.lanes}"
     fewest, most, advice = (MIN_BITS, design.weight_bits - 1, "No width fits; use a larger board or a smaller model")
     while fewest <= most:
-        bits = (fewest + most) // 2
+        bits = most if most == design.weight_bits - 1 else (fewest + most) // 2  # a near miss is the usual case
         quantised = quantiser(Widths.uniform(study.network, bits, bits))
         if fitted(quantised.design, lanes):
             advice = (
@@ -106,7 +123,7 @@ def _nearest_fit(study: Study, quantiser: Quantiser, design: Design, board: Boar
             fewest = bits + 1
         else:
             most = bits - 1
-    return advice
+    return most * (most >= MIN_BITS), advice
 
 
 def _describe_layers(design: Design, study: Study) -> list[Report]:

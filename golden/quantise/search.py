@@ -48,7 +48,9 @@ def check_tolerance(tolerance: float) -> float:
     return tolerance
 
 
-def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS) -> Quantised:
+def meet_tolerance(
+    quantiser: Quantiser, judge: Judge, tolerance: float, most_bits: int = MAX_BITS, most_weight_bits: int = MAX_BITS
+) -> Quantised:
     """Narrows all layers together, then weights and activations apart, then each layer alone."""
     network = quantiser.network
     seen = Judge(
@@ -62,7 +64,7 @@ def meet_tolerance(quantiser: Quantiser, judge: Judge, tolerance: float, most_bi
         return judge(quantised).tolerance <= tolerance and seen(quantised).error <= tolerance
 
     def generous(bits: int) -> Widths:
-        widths = Widths.uniform(network, bits, bits)
+        widths = Widths.uniform(network, min(bits, most_weight_bits), bits)
         values = [max(b, bits + 2) if v in network.heads else b for v, b in enumerate(widths.values)]
         return Widths(tuple(values), widths.weights)
 
