@@ -17,6 +17,7 @@ from .layers import Layers
 from .timeline import LOGIC, Timed, Timeline
 
 DEFAULT_CLOCK_MHZ = 100.0
+_CLAMP_IN_A_LUT = 3  # high bits that a LUT4 can read beside the bit that it clamps
 
 
 class Unrolled(wiring.Component):
@@ -49,7 +50,10 @@ class Unrolled(wiring.Component):
         super().__init__({"i": In(i), "o": Out(o)})
         self._stalls, self._timeline = stalls, Timeline(clock_mhz, target.slowdown)
         self._front, self._starts = Module(), Signal(name="starts")
-        inputs = [[Timed(value, 0, 2 * LOGIC) for value in sample] for sample in self._delay_line(design.history)]
+        # Saturating a lane this much wider than its code is too slow to share a clock with adders.
+        spare = self.input.lane_bits - self.input.format.bits + self.input.format.signed
+        settles = self._timeline.budget if spare > _CLAMP_IN_A_LUT else 2 * LOGIC
+        inputs = [[Timed(value, 0, settles) for value in sample] for sample in self._delay_line(design.history)]
         layers = Layers(self._timeline, design, inputs, target, dsps)
         self.latency = max(timed.stage for timed in layers.outputs) + 1
         self._results = [self._timeline.at(timed, self.latency) for timed in layers.outputs]

@@ -5,7 +5,7 @@ import numpy as np
 from cocotb.triggers import FallingEdge, RisingEdge
 
 from .. import vectors
-from .scenario import Bench, require, scenario
+from .scenario import Bench, require, scenario, seen
 
 
 async def _status(bench: Bench) -> tuple[int, int, int]:
@@ -20,7 +20,8 @@ async def _check_runs(bench: Bench, codes: np.ndarray) -> None:
     for number, row in enumerate(codes):
         first_beat, status = (cocotb.start_soon(bench.core.next_input_beat()), cocotb.start_soon(_status(bench)))
         [end] = await bench.check(row[None])
-        simulated, golden = (*await status, end - await first_beat), bench.golden.runs
+        simulated = (*seen(status, "raising tvalid anew"), end - seen(first_beat, "taking an input"))
+        golden = bench.golden.runs
         expected = np.hstack([golden.outcomes, golden.flips, golden.energies, golden.cycles(bench.build.timing)])
         for name, *pair in zip(("outcome", "flip count", "energy", "cycle count"), simulated, expected, strict=True):
             require(f"the {name} of sample {number}", *pair)

@@ -11,7 +11,7 @@ from ...golden.evaluate import trace
 from ...hw.activation import rounding_offset
 from .. import vectors
 from ..driver import Mismatch
-from .scenario import Bench, require, scenario
+from .scenario import Bench, require, scenario, seen
 
 
 async def _check_with_sums(bench: Bench, codes: np.ndarray) -> None:
@@ -25,7 +25,7 @@ async def _check_with_sums(bench: Bench, codes: np.ndarray) -> None:
 
 
 async def _watch_sums(bench: Bench, design: Design, codes: np.ndarray) -> None:
-    table, steps, seen = bench.build.probe, trace(design, codes), Counter[int]()
+    table, steps, shown = bench.build.probe, trace(design, codes), Counter[int]()
     left = len(codes) * np.count_nonzero(table[:, 2])
     while left:
         probe = bench.core.dut.engine.results
@@ -37,8 +37,8 @@ async def _watch_sums(bench: Bench, design: Design, codes: np.ndarray) -> None:
         index = int(probe.probe_index.value)
         number, first, count = table[index]
         sums = np.frombuffer(probe.probe_sums.value.to_bytes(byteorder="little"), "<i8")
-        layer, sample = design.layers[number], seen[index]
-        seen[index] += 1
+        layer, sample = design.layers[number], shown[index]
+        shown[index] += 1
         left -= count > 0
         for neuron, total in zip(range(first, first + count), sums.tolist(), strict=False):
             got = total - rounding_offset(int(layer.shift[neuron]), layer.transfer.rounding)
@@ -71,6 +71,6 @@ async def reported_cycles(bench: Bench) -> None:
     for count in (1, 1, min(bench.job.allowance, 12) + 2):  # valid is high on the first clock after reset
         first_beat = cocotb.start_soon(bench.core.next_input_beat())
         ends = await bench.check(bench.pick(count))
-        require("the latency", ends[0] - await first_beat, bench.build.latency)
+        require("the latency", ends[0] - seen(first_beat, "taking an input"), bench.build.latency)
         for interval in np.diff(ends):
             require("the interval", int(interval), bench.build.interval)

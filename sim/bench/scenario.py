@@ -65,6 +65,13 @@ def require(what: str, simulated: int, expected: int) -> None:
         raise Mismatch(f"{what} is {simulated} in the Verilog, and should be {expected}")
 
 
+def seen(watcher: Any, event: str) -> Any:
+    """The result of a task that should have ended by now. To await it would hang on a broken core."""
+    if not watcher.done():
+        raise Mismatch(f"the core gave an output without {event}")
+    return watcher.result()
+
+
 def scenario(body: Callable[[Bench], Awaitable[None]]) -> Any:
     """Makes a cocotb test that starts from reset, and demands that nothing is left over at its end."""
 

@@ -88,6 +88,13 @@ def test_broken_verilog_fails(built, pattern, replacement, message):
         neuroloom.verify(built)
 
 
+def test_a_core_that_answers_but_is_never_ready_fails_rather_than_hangs(tmp_path):
+    neuroloom.build(neuroloom.train("hopfield", np.eye(8)[:1]).model, None, tmp_path, name="tiny")
+    edit(tmp_path / "tiny.v", r"assign i__ready = cutting \|", "assign i__ready = cutting &")
+    with pytest.raises(CheckFailed, match="without taking an input"):
+        neuroloom.verify(tmp_path)
+
+
 def test_zero_vectors_and_a_missing_simulator_fail(built, monkeypatch):
     with pytest.raises(InputError, match="no rows"):
         neuroloom.verify(built, data=np.full((2, 6), np.nan))
