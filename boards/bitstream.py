@@ -94,14 +94,14 @@ def _build_bitstream(
         for clock, settings in family.pll_settings(platform).items()
         if abs(round(clock * 1e6 / BAUD) * BAUD / (clock * 1e6) - 1) < 0.01
     }
-    aim = clock_mhz or family.clock_mhz
+    aim, large = clock_mhz or family.clock_mhz, netlist.resources.lut4 > _QUICK_TO_ROUTE
+    placer = family.large_placer if large and not native else "heap"  # older native tools have no other
     for _ in range(_CLOCKS_TRIED):
         if not (clock := max((c for c in clocks if c <= aim), default=0)):
             break
         top = BoardTop(bridge(round(clock * 1e6 / BAUD)), family, clocks[clock])
-        used = _join(top, netlist, folder, native)
-        reached, large = 0.0, used.lut4 > _QUICK_TO_ROUTE
-        placer = family.large_placer if large and not native else "heap"  # older native tools have no other
+        used = _join(top, netlist, folder, large, native)
+        reached = 0.0
         for seed in range(1, (1 if large and not clock_mhz else _SEEDS) + 1):
             log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
             reached = max(reached, _route(netlist, folder, clock, placer, seed, native))
@@ -119,7 +119,7 @@ def _build_bitstream(
     raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets")
 
 
-def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resources:
+def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bool) -> Resources:
     """Synthesises the link around an opaque core, so that the core stays the netlist that was checked."""
     log.info("Adding the host link")
     platform = netlist.board.platform()
@@ -132,7 +132,7 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resour
         f"write_json {STEM}.json"
     )
     yosys(script, folder, native=native)
-    cells, used = finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family)
+    cells, used = finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family, large)
     (folder / f"{STEM}.json").write_bytes(cells)
     check_budget(used, netlist)
     return used

@@ -6,6 +6,7 @@ from amaranth import ClockSignal, Const, Instance, Module, Value
 
 from ..hw.multipliers import Dsp
 from ..hw.target import Target
+from .ecp5_constants import localise_constants
 from .ecp5_registers import absorb_registers
 from .family import Family, pin_in
 
@@ -61,6 +62,9 @@ class Ecp5(Family):
 
     def refine(self, module: dict[str, Any]) -> None:
         absorb_registers(module)
+
+    def ease_routing(self, module: dict[str, Any]) -> None:
+        localise_constants(module)
 
     def route_arguments(self, platform: Any, stem: str) -> list[str]:
         series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")

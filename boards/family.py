@@ -90,6 +90,9 @@ class Family(ABC):
     def refine(self, module: dict[str, Any]) -> None:  # noqa: B027
         """Improves a mapped module of Yosys's JSON in place, where Yosys leaves something of the part unused."""
 
+    def ease_routing(self, module: dict[str, Any]) -> None:  # noqa: B027
+        """Spends a little logic in a large mapped module, in place, to save the router time."""
+
     @abstractmethod
     def write_granule(self, wide: int) -> int:
         """The fewest bits that can be written in a block that is `wide` bits wide."""

@@ -35,10 +35,12 @@ class Netlist:
         return CompiledCore(Machine(sources, read, self.top), ports, patience)
 
 
-def finish_netlist(path: Path, top: str, family: Family) -> tuple[bytes, Resources]:
+def finish_netlist(path: Path, top: str, family: Family, eased: bool = False) -> tuple[bytes, Resources]:
     """The JSON netlist that Yosys wrote, refined, and what it uses."""
     netlist = json.loads(path.read_bytes())
     family.refine(module := netlist["modules"][top])
+    if eased:
+        family.ease_routing(module)
     return json.dumps(netlist).encode(), family.count(Counter(cell["type"] for cell in module["cells"].values()))
 
 

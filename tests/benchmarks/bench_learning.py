@@ -38,7 +38,7 @@ def word_lengths():
         yield {"weight bits": bits or "float", "dither": dither if bits else "", "test accuracy": f"{right.mean():.2%}"}
 
 
-def on_board(folder, hidden, board):
+def on_board(folder, hidden, board, clock):
     learning = neuroloom.build(
         untrained(hidden), TRAIN[0], folder / "a", target=TRAIN[1], learn="backprop", board=board
     )["learning"]
@@ -49,7 +49,7 @@ def on_board(folder, hidden, board):
         for command in (Command.INFER, Command.LEARN):
             core(directory.build.design.packets(directory.build.samples[:3, learning["header"] :], command=command))
             cycles.append(int(np.diff(core.clocks[:, 0]).max()))
-    used = neuroloom.synth(folder / "a")
+    used = neuroloom.synth(folder / "a", clock=clock)
     return {
         "network": f"64-{hidden}-10",
         "board": board,
@@ -104,4 +104,5 @@ def main(folder):
     table("Digits from random weights, by word length", word_lengths())
     table("Gas-turbine NOx after the first year", turbine(folder))
     table("Dot-matrix digits stored by Hebb's rule in the Hopfield engine, in RTL", [hebb(folder)])
-    table("Digits from random weights, in RTL", (on_board(folder, 32, board) for board in ("icebreaker", "ulx3s")))
+    cores = ((32, "icebreaker", None), (64, "ulx3s", 90))
+    table("Digits from random weights, in RTL", (on_board(folder, *core) for core in cores))
