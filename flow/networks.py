@@ -74,7 +74,8 @@ def _fit(study: Study, quantiser: Quantiser, board: Board | None, request: Reque
         if bits and request.tolerance is not None:
             with suppress(CheckFailed):  # wider values may make up for the weights that there is room for
                 quantised = _quantise(study, quantiser, board, request, bits)
-                return quantised, folded(fit_plan(quantised.design, board, request.lanes), board)
+                if study.judge(quantised).tolerance <= request.tolerance:
+                    return quantised, folded(fit_plan(quantised.design, board, request.lanes), board)
         raise CheckFailed(f"{error}. {advice}") from None
 
 

@@ -1,5 +1,7 @@
 """Tests of the stream ports, for every kind of core."""
 
+import numpy as np
+
 from .. import vectors
 from .scenario import LONG_STALL, Bench, scenario
 
@@ -44,9 +46,10 @@ async def resets(bench: Bench) -> None:
 @scenario
 async def malformed_packets(bench: Bench) -> None:
     bench.watch()
-    port, codes = bench.build.input, bench.pick(5)
+    port, codes = bench.build.input, bench.pick(7)
     if not vectors.takes_seeds(bench.build.design):  # codes beyond the format
         codes[3] = bench.rng.integers(port.lane.low, port.lane.high, port.count, endpoint=True)
+        codes[4:6] = np.where(np.arange(port.count) % 2 == [[0], [1]], port.lane.low, port.lane.high)
     packets = [packet.tobytes() for packet in port.pack(codes)]
     kept = int(bench.rng.integers(1, max(port.beats, 2)))
     packets[0], codes[0, kept * port.per_beat :] = packets[0][: kept * port.beat_bytes], 0

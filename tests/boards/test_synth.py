@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -42,6 +43,17 @@ def test_ulx3s_bitstream(tmp_path, rows):
         neuroloom.synth(tmp_path, board="icebreaker")
 
 
+def test_local_constants_leave_the_answers_alone(tmp_path, rows):
+    neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=2, board="ulx3s", output="class")
+    build, plain = Directory(tmp_path).build, synthesis.netlist_of(Directory(tmp_path))
+    cells = json.loads(plain.cells)
+    plain.board.family.ease_routing(module := cells["modules"][build.top])
+    blocks = [cell["connections"] for cell in module["cells"].values() if cell["type"] == "MULT18X18D"]
+    assert len({pins[pin][0] for pins in blocks for pin in ("CE0", "RST0", "SIGNEDA", "SOURCEA")} - {"0", "1"}) == 4
+    core = replace(plain, cells=json.dumps(cells).encode()).simulate((build.input, build.output), 999)
+    assert np.array_equal(core(build.samples[:20]), build.evaluate(build.samples[:20]))
+
+
 def test_a_miscompiled_netlist_gives_no_bitstream(tmp_path, rows, monkeypatch):
     neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=4, board="icebreaker")
     with pytest.raises(CheckFailed, match="at most 50 MHz"):
@@ -66,6 +78,15 @@ def test_portable_verilog_survives_a_stock_synthesis_script(built, rows, monkeyp
     codes = build.design.input.encode(rows[:40])
     outputs = build.design.output.decode(netlist.simulate((build.input, build.output), 999)(codes))
     assert np.array_equal(outputs, neuroloom.run(built, rows[:40]).outputs)
+
+
+def test_wider_values_make_up_for_weights_that_must_be_narrower(tmp_path, monkeypatch):
+    network, rows = small_network((300, 200, 4), ("relu", "linear")), np.random.default_rng(0).normal(size=(400, 300))
+    board = BOARDS["tangnano9k"]
+    monkeypatch.setitem(BOARDS, board.name, replace(board, budget=replace(board.budget, bram=30)))
+    roomy, tight = (neuroloom.build(network, rows, tmp_path, tolerance=0.05, board=name) for name in (None, board.name))
+    assert [max(layer["weight_bits"] for layer in report["layers"]) for report in (roomy, tight)] == [8, 7]
+    assert tight["accuracy"]["error"] <= 0.05
 
 
 def test_a_design_that_does_not_fit_names_a_setting_that_does(tmp_path):
