@@ -95,7 +95,6 @@ def _build_bitstream(
         if abs(round(clock * 1e6 / BAUD) * BAUD / (clock * 1e6) - 1) < 0.01
     }
     aim, large = clock_mhz or family.clock_mhz, netlist.resources.lut4 > _QUICK_TO_ROUTE
-    placer = family.large_placer if large and not native else "heap"  # older native tools have no other
     for _ in range(_CLOCKS_TRIED):
         if not (clock := max((c for c in clocks if c <= aim), default=0)):
             break
@@ -104,7 +103,7 @@ def _build_bitstream(
         reached = 0.0
         for seed in range(1, (1 if large and not clock_mhz else _SEEDS) + 1):
             log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
-            reached = max(reached, _route(netlist, folder, clock, placer, seed, native))
+            reached = max(reached, _route(netlist, folder, clock, seed, native))
             if reached >= clock:
                 run_tool(
                     family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native
@@ -138,12 +137,12 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bo
     return used
 
 
-def _route(netlist: Netlist, folder: Path, clock: float, placer: str, seed: int, native: bool) -> float:
+def _route(netlist: Netlist, folder: Path, clock: float, seed: int, native: bool) -> float:
     family = netlist.board.family
     arguments = [
         *family.route_arguments(netlist.board.platform(), STEM),
         *("--json", f"{STEM}.json", "--freq", f"{clock:g}", "--seed", str(seed), "--timing-allow-fail"),
-        *("--placer", placer, "--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
+        *("--report", "timing.json", "--log", "nextpnr.log", "--quiet"),
     ]
     try:
         run_tool(family.place_and_route, arguments, folder, native)

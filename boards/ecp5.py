@@ -49,7 +49,6 @@ class Ecp5(Family):
     lut_weights = (1.14, 0.87, 0.5, 6.5, 160)
     divider_muxes = 1
     place_and_route = "nextpnr-ecp5"
-    large_placer = "static"  # a third less wire than the default, which can leave the router stuck
     packer = "ecppack"
     bitstream_suffix = ".bit"
     cell_models = "read_verilog -defer +/ecp5/cells_sim.v"

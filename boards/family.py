@@ -52,8 +52,6 @@ class Family(ABC):
     divider_muxes: ClassVar[int]
     """1 if a divider's multiplexers cannot share LUTs with its adders."""
     place_and_route: ClassVar[str]
-    large_placer: ClassVar[str] = "heap"
-    """nextpnr's placer for a large design."""
     packer: ClassVar[str]
     bitstream_suffix: ClassVar[str]
     cell_models: ClassVar[str]
