@@ -1,5 +1,6 @@
 """The jet tagger in software. Targets: twice alkaid's emulator, and half the time of its path through Verilator."""
 
+import os
 import time
 import timeit
 
@@ -9,6 +10,7 @@ from common import case, command, table
 from threadpoolctl import threadpool_limits
 
 import neuroloom
+from neuroloom.sim.runner import MAKE_FLAGS
 
 ROWS, TOLERANCE = 100_000, 0.02
 
@@ -39,6 +41,7 @@ def main(folder):
     np.save(folder / "rows.npy", rows)
     ours = command("run", folder / "ours", folder / "rows.npy", "--on", "rtl", "-o", folder / "rtl.csv")
     assert np.array_equal(np.loadtxt(folder / "rtl.csv", delimiter=",", skiprows=1), golden("ours")())
+    os.environ["MAKEFLAGS"] = MAKE_FLAGS
     verilated, start = peer_alkaid.write(layers, folder / "peer"), time.perf_counter()
     verilated._compile()  # the Verilog is written already, as ours is
     outputs, theirs = verilated.predict(rows), time.perf_counter() - start
