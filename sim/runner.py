@@ -19,7 +19,7 @@ SIMULATORS = ("icarus", "verilator")
 INSTALL_ICARUS = "install Icarus Verilog (apt install iverilog, dnf install iverilog or brew install icarus-verilog)"
 _OLDEST_VERILATOR = 5.036
 # conda's Verilator would otherwise look for conda's own Python and compiler.
-MAKE_FLAGS = f"-j{os.cpu_count()} PYTHON3={sys.executable} CXX=c++ LINK=c++ AR=ar"
+MAKE_FLAGS = f"PYTHON3={sys.executable} CXX=c++ LINK=c++ AR=ar"
 _BUILD_ARGUMENTS = {
     "icarus": ["-g2005"],
     # Without the definition, Verilator cuts values of over 2,048 bits short on their way to cocotb.
@@ -54,7 +54,7 @@ def _runner_environment() -> Iterator[None]:
     """cocotb's runner copies our environment, and renames its results if it sees pytest there."""
     saved = dict(os.environ)
     os.environ.pop("PYTEST_CURRENT_TEST", None)
-    os.environ["MAKEFLAGS"] = f"{MAKE_FLAGS} OPT_FAST=-O1 OPT_GLOBAL=-O0"
+    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} {MAKE_FLAGS} OPT_FAST=-O1 OPT_GLOBAL=-O0"
     try:
         yield
     finally:

@@ -43,7 +43,7 @@ def main(folder):
     assert np.array_equal(np.loadtxt(folder / "rtl.csv", delimiter=",", skiprows=1), golden("ours")())
     os.environ["MAKEFLAGS"] = MAKE_FLAGS
     verilated, start = peer_alkaid.write(layers, folder / "peer"), time.perf_counter()
-    verilated._compile()  # the Verilog is written already, as ours is
+    verilated._compile(nproc=os.cpu_count())  # the Verilog is written already, as ours is
     outputs, theirs = verilated.predict(rows), time.perf_counter() - start
     assert np.array_equal(outputs, logic.predict(rows))
     row = {"run --on rtl": ours["seconds"], "MB": ours["MB"], "alkaid": theirs, "share": ours["seconds"] / theirs}
