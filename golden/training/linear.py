@@ -6,6 +6,8 @@ from ..errors import InputError
 from ..network import Dense
 from .task import Fit, Task, at_least
 
+_LOOK_AHEAD = 32
+
 
 def _with_ones(x: np.ndarray) -> np.ndarray:
     return np.column_stack([x, np.ones(len(x))])
@@ -13,6 +15,24 @@ def _with_ones(x: np.ndarray) -> np.ndarray:
 
 def _layer(name: str, weights: np.ndarray, classifies: bool) -> list[Dense]:
     return [Dense(name, (0,), weights[:, :-1], weights[:, -1], reduction="winner" if classifies else None)]
+
+
+def _correct_mistakes(weights: np.ndarray, x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights after one pass, and their mean over it. Rows are scored a few at a time, up to the next mistake."""
+    weights, mean, start = weights.copy(), weights.copy(), 0
+    handicap = 1e-9 * np.eye(len(weights))[labels]  # a tie is a mistake too
+    while start < len(x):
+        ahead = slice(start, start + _LOOK_AHEAD)
+        guesses = (x[ahead] @ weights.T - handicap[ahead]).argmax(axis=1)
+        first = int((guesses != labels[ahead]).argmax())
+        if guesses[first] == labels[row := start + first]:
+            start += _LOOK_AHEAD
+            continue
+        for moved, step in ((weights, x[row]), (mean, x[row] * (1 - row / len(x)))):
+            moved[labels[row]] += step
+            moved[guesses[first]] -= step
+        start = row + 1
+    return weights, mean
 
 
 def perceptron(task: Task, epochs: int = 100) -> Fit:
@@ -23,15 +43,10 @@ def perceptron(task: Task, epochs: int = 100) -> Fit:
     weights = best = np.zeros((task.y.shape[1], x.shape[1]))
     fit, fewest = Fit([]), len(x) + 1
     for epoch in range(min(at_least(epochs, 0, "--epochs"), 1 + 2_000_000 // len(x))):
-        total = np.zeros_like(weights)
-        for row in task.rng.permutation(len(x)):
-            scores = weights @ x[row]
-            scores[labels[row]] -= 1e-9  # a tie is a mistake too
-            if (guess := scores.argmax()) != labels[row]:
-                weights = weights + np.outer(np.eye(len(weights))[labels[row]] - np.eye(len(weights))[guess], x[row])
-            total += weights
+        order = task.rng.permutation(len(x))
+        weights, mean = _correct_mistakes(weights, x[order], labels[order])
         # If no line parts the classes the weights never settle, so the best seen, or their mean, are kept.
-        for candidate in (weights, total / len(x)):
+        for candidate in (weights, mean):
             scores = x @ candidate.T - 1e-9 * task.y
             if (wrong := int(np.count_nonzero(scores.argmax(axis=1) != labels))) < fewest:
                 best, fewest = candidate, wrong
