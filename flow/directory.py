@@ -143,4 +143,5 @@ class Directory:
 
             # Signals interrupt only the main thread, which then waits here, so old and new files never mix.
             with ThreadPoolExecutor(1) as mover:
+                mover.submit(int).result()  # a thread is not waited for if the signal comes while it starts
                 mover.submit(move).result()
