@@ -9,6 +9,7 @@ from .problem import Problem
 
 LEVELS = 32
 PENALTY = 1.5
+_SPARSE_DEGREE = 6
 _EXACT_BITS, _ROUNDED_BITS, _TOUR_BITS = 14, 12, 9
 # In units of a typical field's spread: from above the freezing point to where only the softest neurons move.
 _HOT, _COLD = 0.6, 0.13
@@ -43,4 +44,8 @@ def encode(problem: Problem, bits: int | None = None, penalty: float = PENALTY) 
 
 def default_steps(problem: Problem) -> int:
     """Steps per replica in one run."""
-    return problem.size**2 if problem.kind == "tsp" else max(problem.size**2 // 10, 20 * LEVELS)
+    if problem.kind == "tsp":
+        return problem.size**2
+    # In a lattice or a ring, a wall between two good regions takes long to wander away.
+    sparse = np.count_nonzero(problem.matrix) < _SPARSE_DEGREE * problem.size
+    return max(problem.size**2 * (4 if sparse else 1) // 10, 20 * LEVELS)
