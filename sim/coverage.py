@@ -8,7 +8,7 @@ from ..golden.build import Build
 from ..golden.design import Design, Layer, Winner
 from ..golden.evaluate import Step, Stream
 from ..golden.hopfield.design import HopfieldDesign
-from ..golden.learning.design import FIELDS, Command, LearningDesign
+from ..golden.learning.design import FIELDS, RATE_BITS, Command, LearningDesign
 from .vectors import table_entries, takes_seeds
 
 
@@ -97,7 +97,10 @@ class Coverage:
             learns, classes = command == Command.LEARN, np.arange(design.neurons * design.needs_index)
             self._mark("commands", 0, command == np.array(list(Command)))
             self._mark(
-                "rates and targets learnt from", 0, learns & (rate == np.arange(16)), learns & (index == classes)
+                "rates and targets learnt from",
+                0,
+                learns & (rate == np.arange(1 << RATE_BITS)),
+                learns & (index == classes),
             )
         else:
             assert self._stream is not None

@@ -105,11 +105,11 @@ class Learner(Session):
         if lesson:
             errors = self._scaled(self._error(outputs, *lesson[1:]), lesson[0])
             for layer in reversed(range(len(self.weights))):
-                blame = errors @ self.weights[layer][:, :-1]
-                self._update(layer, errors, operands[layer])
-                if layer:
-                    blame = saturate(_rounded(blame, design.weight_format.fraction), ERROR)
-                    errors = _rounded(blame * slopes[layer - 1], SLOPE.fraction)
+                own = errors
+                if layer:  # from the weights as they were before this update
+                    blame = _rounded(own @ self.weights[layer][:, :-1], design.weight_format.fraction)
+                    errors = _rounded(saturate(blame, ERROR) * slopes[layer - 1], SLOPE.fraction)
+                self._update(layer, own, operands[layer])
             if design.square:
                 decay = self._scaled(-_along(design.square, outputs), lesson[0])
                 self._update(0, decay, self._as_values(self.weights[0]))

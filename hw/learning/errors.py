@@ -17,10 +17,13 @@ def along(m: Module, program: Program, curve: Curve, value: Value, name: str) ->
     return finish_sum(m, value, 0, curve.shift, TransferLogic(curve.transfer, program.target), name)
 
 
+def _rounded(value: Value, shift: int) -> Value:
+    return (value + rounding_offset(shift, Rounding.HALF_UP)).shift_right(shift)
+
+
 def narrowed(m: Module, total: Value, shift: int, shape: Any) -> Value:
     """Rounded and saturated, in 2 clocks."""
-    rounded = register(m, (total + rounding_offset(shift, Rounding.HALF_UP)).shift_right(shift), "rounded")
-    return register(m, saturate(rounded, shape), "narrowed", shape)
+    return register(m, saturate(register(m, _rounded(total, shift), "rounded"), shape), "narrowed", shape)
 
 
 class Places:
@@ -94,6 +97,6 @@ def hidden_error(m: Module, program: Program, steps: Steps, blame: Value, slope:
     product = multiply_in_logic(
         m, narrowed(m, blame, design.weight_format.fraction, shape_of(ERROR)), slope[: SLOPE.bits]
     )
-    error = register(m, (product + (1 << SLOPE.fraction - 1)).shift_right(SLOPE.fraction), "error", shape_of(ERROR))
+    error = register(m, _rounded(product, SLOPE.fraction), "error", shape_of(ERROR))
     lag = 3 + tree_latency(SLOPE.bits)
     return neuron, delay(m, left != 0, lag, "blames", reset=True), delay(m, neuron, lag), error
