@@ -12,7 +12,8 @@ PENALTY = 1.5
 _SPARSE_DEGREE = 6
 _EXACT_BITS, _ROUNDED_BITS, _TOUR_BITS = 14, 12, 9
 # In units of a typical field's spread: from above the freezing point to where only the softest neurons move.
-_HOT, _COLD = 0.6, 0.13
+# A large problem freezes sooner, so it stays hot for longer. Sizes between these get a blend.
+_SCHEDULES = {200: np.geomspace(0.6, 0.13, LEVELS), 800: np.linspace(0.7, 0.1, LEVELS)}
 # For tours, in units of the penalty, which is the barrier that every change must cross.
 _TOUR_HOT, _TOUR_COLD = 0.26, 0.14
 
@@ -34,10 +35,12 @@ def encode(problem: Problem, bits: int | None = None, penalty: float = PENALTY) 
         whole += whole.T
         bias = np.rint(-qubo.diagonal() / step if problem.kind == "tsp" else balance / step - whole.sum(axis=1) / 2)
     if problem.kind == "tsp":
-        hot, cold = np.array([_TOUR_HOT, _TOUR_COLD]) * -whole[0, 1] / 2
+        schedule = np.geomspace(_TOUR_HOT, _TOUR_COLD, LEVELS) * -whole[0, 1] / 2
     else:
-        hot, cold = np.array([_HOT, _COLD]) * (np.sqrt(np.square(whole).sum(axis=1).mean()) / 2 or 1.0)
-    temperatures = np.rint(np.geomspace(hot, cold, LEVELS) * 2**TEMPERATURE_FRACTION)
+        small, large = _SCHEDULES.values()
+        schedule = small + (large - small) * np.interp(len(whole), list(_SCHEDULES), (0, 1))
+        schedule *= np.sqrt(np.square(whole).sum(axis=1).mean()) / 2 or 1.0
+    temperatures = np.rint(schedule * 2**TEMPERATURE_FRACTION)
     whole, bias, temperatures = (array.astype(np.int64) for array in (whole, bias, temperatures))
     return HopfieldDesign(whole, bias, Mode.ANNEAL, temperatures=temperatures)
 

@@ -1,28 +1,28 @@
 """Turns a set of neurons into one flip after another."""
 
-import math
+import operator
+from functools import reduce
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..pipeline import every, register
+from ..pipeline import delay, register
 from .layout import Layout
 
 
-def _later_bits(bits: Value) -> Value:
-    """`bits` without the lowest one that is set."""
-    return Cat(bit & bits[:k].any() for k, bit in enumerate(bits))
+def _lowest_bit(bits: Value) -> Value:
+    return Cat(bit & ~bits[:k].any() for k, bit in enumerate(bits))
 
 
 class Burst(wiring.Component):
     """Names the set bits of `mask`, lowest first, and spends no clock on the others.
 
     Ports: `load` takes `mask`, and `cancel` a clock later takes that back. Each `valid` clock gives a
-    neuron's `fold` and `lane`, and `down` if its bit of `goal` is 0. An empty mask gives one entry
-    without `flip`. `last` marks the final entry.
-    Latency: 3 from `load`. Throughput: an entry every `layout.folds` clocks.
+    neuron's `fold` and `lane`, and `down` if its bit of `goal`, from a clock after `load`, is 0. An empty
+    mask gives one entry without `flip`. `last` marks the final entry.
+    Latency: `layout.burst_latency` from `load`. Throughput: an entry every `layout.folds` clocks.
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -37,42 +37,50 @@ class Burst(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, layout = Module(), self._layout
-        pop = Signal()
-        first = Signal()
+        size, folded = layout.design.size, layout.folds > 1
         # Two levels, each of about the square root: synthesis turns one long priority chain into a ripple.
-        size = layout.design.size
-        width = math.isqrt(size - 1) + 1
+        width = 1 << (size - 1).bit_length() // 2
         occupied = Signal(-(-size // width), reset_less=True)
-        current = occupied ^ _later_bits(occupied)
-        chosen = Signal(size, reset_less=True)
-        for index, start in enumerate(range(0, size, width)):
-            given = self.mask[start : start + width]
-            pending = Signal(len(given), name=f"pending{index}", reset_less=True)
-            rest = _later_bits(pending)
-            with m.If(self.load):
-                m.d.sync += [pending.eq(given), occupied[index].eq(given.any())]
-            with m.Elif(pop & current[index]):
-                m.d.sync += [pending.eq(rest), occupied[index].eq(rest.any())]
-            m.d.sync += chosen[start : start + width].eq(Mux(current[index], pending ^ rest, 0))
-        popped = register(m, pop & ~self.cancel, "popped", reset=True)
-        opens, more = register(m, first, "opens"), occupied.any()
-        had = register(m, more, "had")
-        if layout.folds == 1:  # one pop too many is made, and comes out empty
-            again = pop & ~self.cancel & (first | more)
-        else:
-            waiting = Signal()
-            continues = (popped & more) | waiting
-            again = continues & every(m, "gap", layout.folds - 1, continues)
-            m.d.sync += waiting.eq(continues & ~again)
-        m.d.sync += [
-            pop.eq(self.load | again),
-            first.eq(self.load),
-            self.valid.eq(popped & (opens | had)),
-            self.flip.eq(had),
-            self.down.eq((chosen & ~self.goal).any()),
-            self.last.eq(~more),
+        opening, active, more = register(m, self.load, "opening", reset=True), Signal(), occupied.any()
+        due, turns = self._pace(m), _lowest_bit(occupied)
+        if folded:  # there is time for a register between the two levels
+            turns = register(m, Mux(due & (opening | active), turns, 0), "turns", reset=True)
+        entries = [
+            self._group(m, range(size)[k * width : (k + 1) * width], turn, occupied[k]) for k, turn in enumerate(turns)
         ]
-        for port, place in ((self.fold, lambda k: k // layout.lanes), (self.lane, lambda k: k % layout.lanes)):
-            masks = [sum((place(k) >> bit & 1) << k for k in range(len(chosen))) for bit in range(len(port))]
-            m.d.sync += port.eq(Cat((chosen & Const(mask, len(chosen))).any() for mask in masks))
+        issues = due & ~self.cancel & (opening | (active & more))
+        with m.If(due):
+            m.d.sync += active.eq(issues)
+        entry = Cat(reduce(operator.or_, entries), delay(m, more, 1 + folded, "had"), ~more)
+        m.d.comb += [
+            self.valid.eq(delay(m, issues, layout.burst_latency - 1, "issued", reset=True)),
+            Cat(self.down, self.fold, self.lane, self.flip, self.last).eq(
+                delay(m, entry, layout.burst_latency - 2 - folded, "entry")
+            ),
+        ]
         return m
+
+    def _pace(self, m: Module) -> Any:
+        """High a clock after `load`, and every `folds` clocks from then on."""
+        if self._layout.folds == 1:
+            return 1
+        gap = Signal(range(self._layout.folds))
+        restarts = self.load | (gap == self._layout.folds - 1)
+        m.d.sync += gap.eq(Mux(restarts, 0, gap + 1))
+        return register(m, restarts, "due", reset=True)
+
+    def _group(self, m: Module, neurons: range, turn: Value, occupied: Value) -> Value:
+        """A clock after its `turn`: the `down`, `fold` and `lane` of the group's first neuron; otherwise 0."""
+        part, lanes = slice(neurons.start, neurons.stop), self._layout.lanes
+        pending = Signal(len(neurons), name=f"pending{neurons.start}", reset_less=True)
+        first = _lowest_bit(pending)
+        with m.If(self.load):
+            m.d.sync += [pending.eq(self.mask[part]), occupied.eq(self.mask[part].any())]
+        with m.Elif(turn):
+            m.d.sync += [pending.eq(pending ^ first), occupied.eq((pending ^ first).any())]
+        places = [k // lanes | k % lanes << len(self.fold) for k in neurons]
+        bits = [(first & ~self.goal[part]).any()]
+        for bit in range(len(self.fold) + len(self.lane)):
+            having = [chosen for chosen, place in zip(first, places, strict=True) if place >> bit & 1]
+            bits.append(Const(1) if len(having) == len(neurons) else Cat(having).any())
+        return register(m, Mux(turn, Cat(bits), 0), "chosen")

@@ -96,8 +96,10 @@ class Recall(_Control):
             m.d.sync += self.outcome.eq(Mux(still, Outcome.CONVERGED, Mux(cycles, Outcome.TWO_CYCLE, Outcome.LIMIT)))
         with m.If(start):
             m.d.sync += [previous.eq(0), rounds.eq(0)]
-        with m.Elif(judged & ~over):
-            m.d.sync += [previous.eq(wanted), rounds.eq(rounds + 1), goal.eq(goal.as_value() ^ wanted)]
+        with m.Elif(settled):
+            m.d.sync += [previous.eq(wanted), rounds.eq(rounds + 1)]
+        with m.If(settled | over):
+            m.d.sync += goal.eq(goal.as_value() ^ wanted)
         self.done = delay(m, over, layout.closing_latency - 3, "over", reset=True)
         self.answer, self.counts = goal.as_value(), burst.valid & (rounds != 0)
         return settled, wanted

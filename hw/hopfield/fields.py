@@ -77,13 +77,12 @@ class Fields(wiring.Component):
         m, layout = Module(), self._layout
         word, address = self._issue(m)
         # `words[k]` describes the word whose row was addressed k clocks ago.
-        words = [word]
-        for _ in range(layout.row_latency + 2 + layout.graded + layout.search_latency):
+        words, at = [word], layout.row_latency + layout.change_latency - 1
+        for _ in range(at + 2 + layout.graded + layout.search_latency):
             words.append(register(m, words[-1], "word"))
         valids = [word.token.valid]
         for _ in words[1:]:
             valids.append(register(m, valids[-1], "valid", reset=True))
-        at = layout.row_latency
         row = self._row(m, word, address)
         neurons, hits = self._update(m, row, words[at - 1 : at + 1], valids[at])
         if layout.design.hebb_bits:
@@ -141,7 +140,10 @@ class Fields(wiring.Component):
         return layout.target.rom(m, "weights", weights, words, address, word.token.valid, writes, self._role)
 
     def _update(self, m: Module, row: Any, words: list[Any], valid: Value) -> tuple[list[Any], list[Value]]:
-        """Adds `row`, which comes with `words[1]` and `valid`. Returns the neurons 2 clocks on, and who flips 1 on."""
+        """Returns the neurons 2 clocks after `words[1]` and `valid`, and who flips 1 after.
+
+        `row` comes `layout.change_latency` clocks before that flip.
+        """
         layout, design, (early, word) = self._layout, self._layout.design, words
         fresh = word.token.valid & word.token.init
         start_fields = self._table(m, "fields", self._images["fields"], self._field, fresh, word.fold)
@@ -150,14 +152,16 @@ class Fields(wiring.Component):
         neurons = [Signal(neuron, name=f"neuron{lane}", reset_less=True) for lane in range(layout.lanes)]
         place = Place(m, layout.lanes, early.token.lane, early.token.flip & (early.fold == early.token.fold))
         hits = [register(m, place.at(lane), "hit") for lane in range(layout.lanes)]
+        before_row = words[1 - layout.change_latency].token
         for lanes, local in neighbourhoods(m, layout.lanes):
-            flip, down = local(early.token.flip, "flip"), local(early.token.down, "down")
-            carry, init, moves = local(flip & down, "carry"), local(word.token.init, "init"), local(valid, "moves")
+            flip, down = local(before_row.flip, "flip"), local(before_row.down, "down")
+            carry = local(flip & down if layout.change_latency else before_row.flip & before_row.down, "carry")
+            init, moves = local(word.token.init, "init"), local(valid, "moves")
             own = Cat(neurons[lane] for lane in lanes)
             stored = ring(m, f"ring{lanes.start}", own, moves, design.replicas * layout.folds, layout.target)
             blank = local(self.lesson.blank, "blank") if design.hebb_bits else None
             for lane, old in zip(lanes, data.ArrayLayout(neuron, len(lanes))(stored), strict=True):
-                change = register(m, Mux(flip, Mux(down, ~row[lane], row[lane]), 0), "change")
+                change = delay(m, Mux(flip, Mux(down, ~row[lane], row[lane]), 0), layout.change_latency, "change")
                 field = Mux(init, start_fields[lane] if blank is None else Mux(blank, 0, start_fields[lane]), old.field)
                 level, new, hit = Mux(init, start_levels[lane], old.level), neurons[lane], hits[lane]
                 with m.If(moves):

@@ -48,13 +48,24 @@ class Layout:
         return (self.folds > 1) + (self.folds.bit_count() > 1)
 
     @property
+    def burst_latency(self) -> int:
+        """From a set of neurons to the first of their tokens."""
+        return 2 + self.issue_latency
+
+    @property
     def row_latency(self) -> int:
         return self.target.read_latency(self.lanes * self.folds**2, self.design.writable)
 
     @property
+    def change_latency(self) -> int:
+        """A clock to negate a row. An unfolded recall waits on it every round, so a registered row goes without."""
+        design = self.design
+        return int(self.folds > 1 or self.row_latency == 1 or design.stochastic or design.hebb_bits > 0)
+
+    @property
     def fields_latency(self) -> int:
         """From a token to the last of the fields that it changes."""
-        return self.issue_latency + self.folds - 1 + self.row_latency + 2 + self.graded
+        return self.issue_latency + self.folds - 1 + self.row_latency + self.change_latency + 1 + self.graded
 
     @property
     def search_latency(self) -> int:
@@ -81,7 +92,7 @@ class Layout:
 
     @property
     def timing(self) -> Timing:
-        design, per_round = self.design, self.fields_latency + 4 - self.folds
+        design, per_round = self.design, self.burst_latency + self.fields_latency + 1 - self.folds
         if design.stochastic:
             return Timing(WARM_UP + self.noise_latency + 2 + (design.replicas - 1) * self.folds, self.period, 0, 0)
         if design.mode is Mode.SYNC:

@@ -78,6 +78,14 @@ def test_wide_engines_whose_lanes_have_local_controls(mode):
     check(design, inputs_for(design, rng)[1:2], 35, BOARDS["ulx3s"].family.target)
 
 
+@pytest.mark.parametrize("mode", ["sync", "async", "continuous"])
+def test_unfolded_engines_add_rows_straight_from_block_ram(mode):
+    rng, target = np.random.default_rng(2), BOARDS["ulx3s"].family.target
+    design = replace(random_hopfield(rng, mode, 33 if mode == "sync" else 17), limit=3)
+    assert Layout(design, design.size, target).change_latency == 0
+    check(design, inputs_for(design, rng)[:2], target=target)
+
+
 @settings(max_examples=10)
 @given(st.integers(0, 10**6), st.sampled_from(["sync", "async"]), st.sampled_from(TARGETS))
 def test_storing_recalling_and_reading_equal_golden(seed, update, target):
