@@ -12,7 +12,7 @@ import numpy as np
 
 from ..golden.errors import CheckFailed, InputError
 from ..sim.compiled.machine import Machine
-from ..sim.tools import run_program, yosys
+from ..sim.tools import quick_to_read, run_program, yosys
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,11 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
     log.info("Mapping to the cells of %s", liberty.name)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for file, content in {"core.v": verilog, "cells.lib": library, "loads.txt": b"set_load 10\n"}.items():
+        for file, content in {
+            "core.v": quick_to_read(verilog),
+            "cells.lib": library,
+            "loads.txt": b"set_load 10\n",
+        }.items():
             (folder / file).write_bytes(content)
         yosys(script, folder, native=native)
         figures = json.loads((folder / "cells.json").read_text())["design"]

@@ -125,7 +125,9 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bo
     platform.prepare(top, STEM, emit_src=False).extract(folder)
     (folder / "core.json").write_bytes(netlist.cells)
     script = (
-        f"read_rtlil {STEM}.il; read_json core.json; blackbox {netlist.top}; "
+        # The link never uses a word that it reads while writing, so its RAMs need no bypass.
+        f"read_rtlil {STEM}.il; setparam -set COLLISION_X_MASK 1'b1 t:$memrd_v2; "
+        f"read_json core.json; blackbox {netlist.top}; "
         f"{netlist.board.family.synthesis(platform, STEM, False, inner=False)}; "
         f"delete ={netlist.top}; read_json core.json; hierarchy -top {STEM}; flatten; opt_clean; delete t:$scopeinfo; "
         f"write_json {STEM}.json"

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 Backend = Callable[[np.ndarray], np.ndarray]
 BACKENDS = ("golden", "rtl", "netlist", "board")
+_CLOCKS_PER_THREAD = 10_000
 
 
 def patience(directory: Directory) -> int:
@@ -36,14 +37,17 @@ def open_backend(directory: Directory, on: str, port: str | None = None) -> Iter
         raise InputError("--port goes with --on board")
     if on == "golden":
         yield build.golden()
-    elif on == "rtl":
-        from ..sim.compiled.core import CompiledCore
+    elif on in ("rtl", "netlist"):
+        if on == "rtl":
+            from ..sim.compiled.core import CompiledCore
 
-        yield loaded(directory, CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory)))
-    elif on == "netlist":
-        from .synthesis import netlist_of
+            core = CompiledCore.from_verilog(directory.verilog, build.top, ports, patience(directory))
+        else:
+            from .synthesis import netlist_of
 
-        yield loaded(directory, netlist_of(directory).simulate(ports, patience(directory)))
+            core = netlist_of(directory).simulate(ports, patience(directory))
+        core.share = None if build.remembers else -(-_CLOCKS_PER_THREAD // build.interval)
+        yield loaded(directory, core)
     elif on == "board":
         from .hardware import connect
 

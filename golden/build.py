@@ -55,6 +55,13 @@ class Build:
         return self.lanes if self.probe.size or isinstance(self.design, LearningDesign) else 0
 
     @property
+    def remembers(self) -> bool:
+        """Whether an answer can depend on earlier samples."""
+        if isinstance(self.design, Design):
+            return any(any(layer.lags) for layer in self.design.layers)
+        return isinstance(self.design, LearningDesign) or self.design.hebb_bits > 0
+
+    @property
     def longest(self) -> int:
         """More clocks than any sample can take; for a stochastic core, at the hold that it was built with."""
         if self.timing is None or not isinstance(self.design, HopfieldDesign):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,11 @@ def tool_command(tool: str, native: bool = False) -> list[str]:
 def run_tool(tool: str, arguments: Sequence[str], folder: Path, native: bool = False) -> str:
     """WebAssembly tools cannot see the temporary folder by its full name, so paths must be relative."""
     return run_program(tool, [*tool_command(tool, native), *arguments], folder)
+
+
+def quick_to_read(verilog: bytes) -> bytes:
+    """The same, with memories' first contents in short blocks: Yosys takes quadratic time over a long one."""
+    return re.sub(rb"(?m)^(?:    \S+ ?\[\d+\] = \w+'h\w+;\n){32}", rb"\g<0>  end\n  initial begin\n", verilog)
 
 
 def yosys(script: str, folder: Path, log_name: str = "yosys.log", native: bool = False) -> None:

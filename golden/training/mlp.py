@@ -15,6 +15,7 @@ from .task import Fit, Task, at_least, neuron_count
 
 _MOST_LM_WEIGHTS = 1500
 _MOST_LM_ROWS = 20_000
+_BLOCK = 2048  # rows
 _PATIENCE = {"lm": 8, "bp": 25}
 
 
@@ -26,6 +27,8 @@ class Perceptrons:
             raise InputError(f"unknown activation {activation!r}; choose from {', '.join(SLOPES)}")
         self._function, self._slope, self._classifies = Function(activation), SLOPES[activation], classifies
         self._shapes = [(after, before + 1) for before, after in itertools.pairwise(sizes)]
+        ends = itertools.accumulate((rows * columns for rows, columns in self._shapes), initial=0)
+        self._parts = [slice(*pair) for pair in itertools.pairwise(ends)]
         masks = [np.ones(shape, bool) for shape in self._shapes]
         for mask in masks[:-1]:  # each block of neurons sees its own share of what comes before
             owners = [np.arange(size) * blocks // size for size in (len(mask), mask.shape[1] - 1)]
@@ -36,26 +39,26 @@ class Perceptrons:
         return np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in self._shapes]) * self.present
 
     def matrices(self, weights: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([rows * columns for rows, columns in self._shapes])[:-1]
-        return [part.reshape(shape) for part, shape in zip(np.split(weights, ends), self._shapes, strict=True)]
+        return [weights[part].reshape(shape) for part, shape in zip(self._parts, self._shapes, strict=True)]
 
     def forward(self, weights: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
         values = [x]
         for matrix in self.matrices(weights):
-            sums = values[-1] @ matrix[:, :-1].T + matrix[:, -1]
+            sums = values[-1] @ matrix[:, :-1].T
+            sums += matrix[:, -1]
             hidden = len(values) < len(self._shapes)
             values.append(self._function(sums) if hidden else softmax(sums) if self._classifies else sums)
         return values
 
-    def backward(
-        self, weights: np.ndarray, values: list[np.ndarray], delta: np.ndarray
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each layer, `delta` carried back to its sums, and its inputs with a 1 for the bias."""
-        pairs = []
-        for matrix, inputs in zip(self.matrices(weights)[::-1], values[-2::-1], strict=True):
-            pairs.append((delta, np.column_stack([inputs, np.ones(len(inputs))])))
-            delta = delta @ matrix[:, :-1] * self._slope(inputs)
-        return pairs[::-1]
+    def outputs(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return np.vstack([self.forward(weights, x[k : k + _BLOCK])[-1] for k in range(0, len(x), _BLOCK)])
+
+    def backward(self, weights: np.ndarray, values: list[np.ndarray], delta: np.ndarray) -> list[np.ndarray]:
+        """`delta`, carried back to each layer's sums."""
+        deltas = [delta]
+        for matrix, inputs in zip(self.matrices(weights)[:0:-1], values[-2:0:-1], strict=True):
+            deltas.append(deltas[-1] @ matrix[:, :-1] * self._slope(inputs))
+        return deltas[::-1]
 
     def layers(self, weights: np.ndarray) -> list[Dense]:
         *hidden, last = self.matrices(weights)
@@ -70,33 +73,37 @@ class Perceptrons:
 
 def _back_propagation(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """With momentum. The step grows while the loss falls; an epoch that raises it is undone."""
-    step, velocity, loss = 0.05, np.zeros_like(weights), np.inf
-    decay = 1e-4 * task.checks
+    # Where validation stops it, single precision is ample.
+    x, y, weights = (array.astype(np.float32 if task.checks else np.float64) for array in (task.x, task.y, weights))
+    step, loss, (velocity, gradient) = 0.05, np.inf, np.zeros((2, len(weights)), x.dtype)
+    decay, batches = 1e-4 * task.checks, max(len(x) // int(np.clip(len(x) // 128, 64, 256)), 1)
     while True:
         trial = weights.copy()
-        for batch in np.array_split(task.rng.permutation(len(task.x)), max(len(task.x) // 64, 1)):
-            values = net.forward(trial, task.x[batch])
-            pairs = net.backward(trial, values, (values[-1] - task.y[batch]) / len(batch))
-            gradient = np.concatenate([(delta.T @ inputs).ravel() for delta, inputs in pairs]) + decay * trial
-            velocity = 0.9 * velocity - step * gradient * net.present
+        for batch in np.array_split(task.rng.permutation(len(x)), batches):
+            values = net.forward(trial, x[batch])
+            deltas = net.backward(trial, values, (values[-1] - y[batch]) / len(batch))
+            for matrix, delta, inputs in zip(net.matrices(gradient), deltas, values, strict=False):
+                matrix[:, :-1], matrix[:, -1] = delta.T @ inputs, delta.sum(axis=0)
+            velocity = 0.9 * velocity - step * (gradient + decay * trial) * net.present
             trial += velocity
-        reached = task.loss(net.forward(trial, task.x)[-1], task.y)
+        reached = task.loss(net.outputs(trial, x), y)
         if reached <= 1.04 * loss:
             step *= 1.05 if reached < loss else 0.8
             weights, loss = trial, reached
         else:
             step, velocity = 0.7 * step, np.zeros_like(weights)
-        yield weights, loss
+        yield weights.astype(np.float64), loss
 
 
 def _normal_equations(
     net: Perceptrons, weights: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     curvature, pull = np.zeros((net.present.sum(),) * 2), np.zeros(net.present.sum())
-    for rows in np.array_split(np.arange(len(x)), len(x) // 2048 + 1):
+    for rows in np.array_split(np.arange(len(x)), len(x) // _BLOCK + 1):
         values = net.forward(weights, x[rows])
+        with_bias = [np.column_stack([inputs, np.ones(len(rows))]) for inputs in values[:-1]]
         for output, unit in enumerate(np.eye(y.shape[1])):
-            pairs = net.backward(weights, values, np.tile(unit, (len(rows), 1)))
+            pairs = zip(net.backward(weights, values, np.tile(unit, (len(rows), 1))), with_bias, strict=True)
             jacobian = np.hstack([(d[:, :, None] * inputs[:, None]).reshape(len(rows), -1) for d, inputs in pairs])
             jacobian = jacobian if net.present.all() else jacobian[:, net.present]
             curvature += jacobian.T @ jacobian
@@ -110,7 +117,7 @@ def _levenberg_marquardt(net: Perceptrons, task: Task, weights: np.ndarray) -> I
     x, y, damping, decay, identity = (task.x[rows], task.y[rows], 1e-2, float(task.checks), np.eye(net.present.sum()))
 
     def squares(weights: np.ndarray) -> float:
-        return float(np.square(net.forward(weights, x)[-1] - y).sum())
+        return float(np.square(net.outputs(weights, x) - y).sum())
 
     while True:
         curvature, pull = _normal_equations(net, weights, x, y)
@@ -195,7 +202,7 @@ def mlp(
         fitted,
         fit,
         steps,
-        lambda w: fitted.loss(net.forward(w, task.check_x)[-1], task.check_y),
+        lambda w: fitted.loss(net.outputs(w, task.check_x), task.check_y),
         limit,
         _PATIENCE[method],
         goal,

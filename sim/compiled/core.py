@@ -1,5 +1,8 @@
 """Streams whole data sets through a compiled core."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numba
@@ -7,18 +10,19 @@ import numpy as np
 
 from ...golden.errors import CheckFailed
 from ...golden.ports import Port
+from ..tools import quick_to_read
 from .machine import Machine
 
 
 @numba.njit(cache=True, nogil=True)
 def _stream(
     step: Any,
-    state: np.ndarray,
     pins: np.ndarray,
+    patience: int,
+    state: np.ndarray,
     beats: np.ndarray,
     answers: np.ndarray,
     clocks: np.ndarray,
-    patience: int,
 ) -> int:
     """`beats` and `answers` are (sample, beat, byte). Returns how many samples came back whole."""
     in_data, in_valid, in_ready, in_last, out_data, out_valid, out_last = pins
@@ -54,8 +58,11 @@ class CompiledCore:
     """A core behind its stream ports, reset for one clock. Its state carries over from call to call.
 
     `patience` is how many clocks without a beat count as a hang. After a call, `clocks` holds each
-    sample's first clock in and last clock out.
+    sample's first clock in and last clock out. If no sample depends on another, set `share`: each processor
+    then runs a copy of the core, with a clock of its own, on at least that many samples.
     """
+
+    share: int | None = None
 
     def __init__(self, machine: Machine, ports: tuple[Port, Port], patience: int) -> None:
         self._machine, self._ports, self._patience = machine, ports, patience
@@ -64,15 +71,19 @@ class CompiledCore:
 
     @classmethod
     def from_verilog(cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int) -> "CompiledCore":
-        return cls(Machine({"core.v": verilog}, "read_verilog -nosynthesis core.v", top), ports, patience)
+        machine = Machine({"core.v": quick_to_read(verilog)}, "read_verilog -nosynthesis core.v", top)
+        return cls(machine, ports, patience)
 
     def _run(self, side: str, beats: np.ndarray, answers: np.ndarray) -> None:
         names = [*(f"{side}_axis_t{name}" for name in ("data", "valid", "ready")), "s_axis_tlast"]
         machine, self.clocks = self._machine, np.zeros((len(beats), 2), np.int64)
         pins = np.array([machine.ports[name] for name in (*names, "m_axis_tdata", "m_axis_tvalid", "m_axis_tlast")])
-        if (
-            done := _stream(machine.step, machine.state, pins, beats.copy(), answers, self.clocks, self._patience)
-        ) < len(beats):
+        copies = int(np.clip(len(beats) // self.share, 1, os.cpu_count() or 1)) if self.share else 1
+        states = [machine.state, *(machine.state.copy() for _ in range(copies - 1))]
+        parts = [np.array_split(array, copies) for array in (beats.copy(), answers, self.clocks)]
+        with ThreadPoolExecutor(copies) as pool:
+            done = sum(pool.map(partial(_stream, machine.step, pins, self._patience), states, *parts))
+        if done < len(beats):
             raise CheckFailed(
                 f"the simulated core hung or broke its framing, after {done} whole packets; build it again"
             )
