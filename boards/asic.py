@@ -41,6 +41,7 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
         raise InputError(f"{liberty} is not a Liberty cell library")
     # Initial values go before anything can be optimised on the strength of them.
     verilog = re.sub(rb"(?ms)^  initial begin\n(?!    \w+_rom\[).*?^  end\n", b"", verilog)
+    verilog = quick_to_read(verilog)
     script = (
         f"read_verilog core.v; hierarchy -top {top}; proc; setattr -unset init; synth -flatten -top {top} -noabc; "
         "dfflibmap -liberty cells.lib; abc -liberty cells.lib -constr loads.txt; setundef -zero; splitnets; "
@@ -50,11 +51,7 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
     log.info("Mapping to the cells of %s", liberty.name)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for file, content in {
-            "core.v": quick_to_read(verilog),
-            "cells.lib": library,
-            "loads.txt": b"set_load 10\n",
-        }.items():
+        for file, content in {"core.v": verilog, "cells.lib": library, "loads.txt": b"set_load 10\n"}.items():
             (folder / file).write_bytes(content)
         yosys(script, folder, native=native)
         figures = json.loads((folder / "cells.json").read_text())["design"]

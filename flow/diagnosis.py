@@ -42,16 +42,16 @@ def error_shares(study: Study, quantised: Quantised) -> list[float]:
         scores = fitted.layer.reduction and not dense.reduction
         fixed.append(fitted.sums.decode(step.activated) if scores else fitted.output.decode(step.outputs))
     # Fixed point up to a value and float after it; each step along that chain is one value's doing.
-    outputs, floats = [network(study.judge.rows)], network.trace(study.judge.rows)[0]
+    before, floats, squares = network(study.judge.rows), network.trace(study.judge.rows)[0], np.zeros(len(fixed))
     for last in range(len(fixed)):
         values = fixed[: last + 1]
         for layer in network.layers[last:]:
             values.append(
                 layer.outputs(layer.sums(dict(enumerate([*values, *(fixed if last else floats)[len(values) :]]))))
             )
-        outputs.append(np.hstack([values[head] for head in network.heads]) * network.gain + network.shift)
-    steps = np.diff(outputs, axis=0)
-    squares = np.square(steps - steps.mean(axis=2, keepdims=True) * study.network.picks_winner).mean(axis=(1, 2))
+        after = np.hstack([values[head] for head in network.heads]) * network.gain + network.shift
+        step, before = after - before, after
+        squares[last] = step.var(axis=1).mean() if study.network.picks_winner else np.square(step).mean()
     return (squares / (squares.sum() or 1)).tolist()
 
 

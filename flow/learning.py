@@ -54,7 +54,8 @@ def learn(
     if epochs < 1:
         raise InputError(f"--epochs must be at least 1, not {epochs}")
     destination.spare(data)
-    samples = read_samples(data, target, build.columns.locate(open_sheet(data)), design.features.count)
+    sheet = open_sheet(data)
+    samples = read_samples(sheet, target, build.columns.locate(sheet), design.features.count)
     for note in samples.notes:
         log.warning("Note: %s.", note)
     with open_backend(folder, on, port) as core:

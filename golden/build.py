@@ -58,7 +58,7 @@ class Build:
     def remembers(self) -> bool:
         """Whether an answer can depend on earlier samples."""
         if isinstance(self.design, Design):
-            return any(any(layer.lags) for layer in self.design.layers)
+            return isinstance(self.model, Network) and self.model.has_memory
         return isinstance(self.design, LearningDesign) or self.design.hebb_bits > 0
 
     @property

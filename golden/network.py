@@ -14,6 +14,7 @@ from .grid import Grid
 from .limits import MOST_LAYERS, MOST_WEIGHTS, check_count, check_layer
 
 OUTPUTS = ("values", "scores", "class")
+_VALUES_PER_BLOCK = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +119,12 @@ class Network:
         return values, sums
 
     def __call__(self, rows: ArrayLike, past: Past | None = None) -> np.ndarray:
-        values, _ = self.trace(np.asarray(rows), past)
-        return np.hstack([values[head] for head in self.heads]) * self.gain + self.shift
+        rows, past, outputs = np.atleast_1d(rows), past or Past(self.layers), []
+        block = max(_VALUES_PER_BLOCK // max(sum(layer.weights.shape) for layer in self.layers), 256)
+        for start in range(0, max(len(rows), 1), block):
+            values, _ = self.trace(rows[start : start + block], past)
+            outputs.append(np.hstack([values[head] for head in self.heads]) * self.gain + self.shift)
+        return np.vstack(outputs)
 
     def with_output(self, output: str) -> "Network":
         """The same network giving its own `values`, the `scores` before a softmax, or the `class`."""

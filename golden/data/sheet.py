@@ -176,7 +176,7 @@ class TextSheet(Sheet):
 def open_sheet(data: Any) -> Sheet:
     """Opens a path to delimited text, `.npy`, an image or a folder of them, or wraps an array or a DataFrame."""
     if not isinstance(data, str | Path):
-        return ArraySheet(data)
+        return data if isinstance(data, Sheet) else ArraySheet(data)
     path = Path(data)
     if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()):
         return ArraySheet(read_images(path), str(path))

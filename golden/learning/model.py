@@ -78,9 +78,12 @@ class Learner(Session):
         super().__init__(design)
         self.weights = [weights.copy() for weights in design.weights]
         self._velocities = [np.zeros_like(weights) for weights in design.weights]
+        self._image: np.ndarray | None = None  # kept from one read to the next
 
     def _read(self, word: int, lane: int) -> np.ndarray:
-        image, lanes = self.design.image(self.weights), lane + np.arange(self.design.output.count)
+        if self._image is None:
+            self._image = self.design.image(self.weights)
+        image, lanes = self._image, lane + np.arange(self.design.output.count)
         inside = (0 <= word < len(image)) & (lane >= 0) & (lanes < self.design.lanes)
         return np.where(inside, image[word % len(image), lanes % self.design.lanes], 0)
 
@@ -138,4 +141,4 @@ class Learner(Session):
             velocity = self._velocities[layer]
             friction = velocity + (phase >> DITHER_BITS - design.momentum) >> design.momentum
             step = self._velocities[layer] = saturate(velocity - friction + step, design.weight_format)
-        self.weights[layer] = saturate(self.weights[layer] + step, design.weight_format)
+        self.weights[layer], self._image = saturate(self.weights[layer] + step, design.weight_format), None

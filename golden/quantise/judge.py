@@ -35,6 +35,11 @@ class Judge:
         for index, layer in enumerate(network.layers):
             if layer.reduction:
                 self._sums[index] = _centred(self._sums[index])
+        self._leaders = {  # each row's runner-up and winner
+            index: np.argpartition(self._sums[index], -2, axis=1)[:, -2:].copy()
+            for index, layer in enumerate(network.layers)
+            if layer.reduction and len(layer.weights) > 1
+        }
         self.reference = network(rows)
         deviation = self.reference.std(axis=0)
         floors = np.concatenate([np.full(network.size(head), _varying_above(network, head)) for head in network.heads])
@@ -49,7 +54,7 @@ class Judge:
         layer_errors = tuple(map(relative_error, sums, self._sums))
         if self.network.picks_winner:
             flips = float(np.mean(outputs != self.reference))
-            expected = max(flips, _expected_flips(sums[-1], self._sums[-1]), layer_errors[-1]) * MARGIN
+            expected = max(flips, self._expected_flips(sums), layer_errors[-1]) * MARGIN
             return Verdict(outputs, layer_errors[-1], 0.0, expected, layer_errors)
         squares = np.square(outputs - self.reference)
         alone = squares[:, self._varies] / self.reference[:, self._varies].var(axis=0)
@@ -57,6 +62,17 @@ class Judge:
         bound = max(np.sqrt(pooled) / spread(self.reference), np.sqrt(_upper_mean(alone).max(initial=0)) / 2)
         worst = float(np.sqrt(alone.mean(axis=0).max(initial=0)))
         return Verdict(outputs, relative_error(outputs, self.reference), worst, float(bound * MARGIN), layer_errors)
+
+    def _lead(self, sums: list[np.ndarray], index: int) -> np.ndarray:
+        """By how much the float winner of a layer leads the float runner-up, in each row."""
+        return np.diff(np.take_along_axis(sums[index], self._leaders[index], axis=1))[:, 0]
+
+    def _expected_flips(self, sums: list[np.ndarray]) -> float:
+        """The share of winners that would change if any row's error met any row's lead."""
+        if (last := len(sums) - 1) not in self._leaders:
+            return 0.0
+        lead = self._lead(self._sums, last)
+        return float(np.searchsorted(np.sort(lead), np.abs(self._lead(sums, last) - lead)).mean() / len(lead) / 2)
 
     def _close_call_error(self, quantised: Quantised, steps: list[Step], sums: list[np.ndarray]) -> float:
         """The mean squared error of probabilities, from that of the scores on every row."""
@@ -70,7 +86,7 @@ class Judge:
             if layer.reduction and layer.size > 1:
                 square = np.square(shares).sum(axis=1)
                 slope = max(np.mean(square - 2 * (shares**3).sum(axis=1) + square**2), _CLOSE_CALLS / 4)
-                noise = np.square(_lead_errors(sums[index], exact)[1]).mean() / 2
+                noise = np.square(self._lead(sums, index) - self._lead(self._sums, index)).mean() / 2
                 own = softmax(sums[index])
             elif layer.function.kind == "sigmoid":
                 slope = max(np.square(shares * (1 - shares)).sum(axis=1).mean(), _CLOSE_CALLS / 16)
@@ -98,16 +114,3 @@ def _centred(scores: np.ndarray) -> np.ndarray:
 def _upper_mean(values: np.ndarray) -> np.ndarray:
     """The mean over rows, plus two standard errors."""
     return values.mean(axis=0) + 2 * values.std(axis=0) / np.sqrt(len(values))
-
-
-def _lead_errors(fixed: np.ndarray, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The winner's lead over the runner-up in each row, and the error of that lead."""
-    best = np.argsort(exact, axis=1)[:, -2:]
-    lead, fixed_lead = (np.diff(np.take_along_axis(scores, best, axis=1))[:, 0] for scores in (exact, fixed))
-    return lead, fixed_lead - lead
-
-
-def _expected_flips(fixed: np.ndarray, exact: np.ndarray) -> float:
-    """The share of winners that would change if any row's error met any row's lead."""
-    lead, errors = _lead_errors(fixed, exact)
-    return float(np.searchsorted(np.sort(lead), np.abs(errors)).mean() / len(lead) / 2)

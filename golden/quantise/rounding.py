@@ -43,10 +43,10 @@ class Compensator:
     """
 
     def __init__(self, operands: np.ndarray) -> None:
-        self.mean = operands.mean(axis=0)
-        self._centred = operands - self.mean
-        count, size = operands.shape
-        covariance = self._centred.T @ self._centred / count
+        self._operands, self.mean = operands, operands.mean(axis=0)
+        centred, (count, size) = operands - self.mean, operands.shape
+        self._covariance = centred.T @ centred / count
+        covariance = self._covariance.copy()
         variance = np.trace(covariance) / size or 1.0
         self._order = np.argsort(-np.diag(covariance), kind="stable")
         covariance[np.diag_indices(size)] += variance * _damping(covariance / variance, count)
@@ -59,7 +59,7 @@ class Compensator:
 
     def refit(self, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """Moves `weights` to make up for errors in the operands, towards the float network's `sums`."""
-        pull = self._centred.T @ (sums - sums.mean(axis=0) - self._centred @ weights.T) / len(sums)
+        pull = self._operands.T @ (sums - sums.mean(axis=0)) / len(sums) - self._covariance @ weights.T
         backwards = self._order[::-1]
         weights = weights.copy()
         weights[:, backwards] += linalg.cho_solve((self._factor, True), pull[backwards], check_finite=False).T

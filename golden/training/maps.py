@@ -12,6 +12,7 @@ from .task import Fit, Task, at_least, neuron_count
 
 _MOST_UPDATES = 100_000
 _MOST_CATEGORIES = 256
+_ROWS_AHEAD = 64
 
 
 def _nearest(name: str, prototypes: np.ndarray) -> list[Dense]:
@@ -63,19 +64,34 @@ def _choice(templates: np.ndarray) -> np.ndarray:
     return templates * np.rint(256 * (templates.sum(axis=1).max() + 0.5) / (templates.sum(axis=1, keepdims=True) + 0.5))
 
 
+def _resonate(templates: np.ndarray, rows: np.ndarray, percent: int) -> tuple[np.ndarray, int]:
+    """Presents `rows` up to the first that changes a template or makes one. Returns the templates and that count."""
+    if not len(templates):
+        return rows[:1].copy(), 1
+    shared = rows @ templates.T
+    resonant = 100 * shared >= percent * rows.sum(axis=1, keepdims=True)
+    winners, matched = np.where(resonant, rows @ _choice(templates).T, -1).argmax(axis=1), resonant.any(axis=1)
+    changes = ~matched | (shared[np.arange(len(rows)), winners] < templates.sum(axis=1)[winners])
+    if not changes[first := int(changes.argmax())]:
+        return templates, len(rows)
+    if matched[first]:
+        templates[winners[first]] *= rows[first]
+    elif len(templates := np.vstack([templates, rows[first]])) > _MOST_CATEGORIES:
+        raise InputError(f"this vigilance makes over {_MOST_CATEGORIES} categories; lower it")
+    return templates, first + 1
+
+
 def art1(task: Task, vigilance: float = 0.7, epochs: int = 20) -> Fit:
     """Adaptive resonance with fast learning, on rows of 0 and 1. A row that matches no category gets "none"."""
     if not 0 < vigilance <= 1:
         raise InputError(f"--vigilance must be above 0 and at most 1, not {vigilance}")
     percent, templates, fit = round(100 * vigilance), np.zeros((0, task.x.shape[1])), Fit([])
+    rows = task.x[task.x.any(axis=1)]
     for _ in range(at_least(epochs, 1, "--epochs")):
-        before = templates.copy()
-        for row in task.x[task.x.any(axis=1)]:
-            resonant = np.flatnonzero(100 * templates @ row >= percent * row.sum())
-            if len(resonant):
-                templates[resonant[(_choice(templates)[resonant] @ row).argmax()]] *= row
-            elif len(templates := np.vstack([templates, row])) > _MOST_CATEGORIES:
-                raise InputError(f"this vigilance makes over {_MOST_CATEGORIES} categories; lower it")
+        before, start = templates.copy(), 0
+        while start < len(rows):
+            templates, seen = _resonate(templates, rows[start : start + _ROWS_AHEAD], percent)
+            start += seen
         fit.record(categories=len(templates))
         if np.array_equal(before, templates):
             break

@@ -12,8 +12,11 @@ from ..pipeline import delay, register
 from .layout import Layout
 
 
-def _lowest_bit(bits: Value) -> Value:
-    return Cat(bit & ~bits[:k].any() for k, bit in enumerate(bits))
+def _lowest_bit(m: Module, bits: Value) -> Signal:
+    """A signal, since Amaranth would write out the whole expression for each bit that is used."""
+    lowest = Signal(len(bits), name="lowest")
+    m.d.comb += lowest.eq(bits & ~Cat(bits[:k].any() for k in range(len(bits))))
+    return lowest
 
 
 class Burst(wiring.Component):
@@ -42,7 +45,7 @@ class Burst(wiring.Component):
         width = 1 << (size - 1).bit_length() // 2
         occupied = Signal(-(-size // width), reset_less=True)
         opening, active, more = register(m, self.load, "opening", reset=True), Signal(), occupied.any()
-        due, turns = self._pace(m), _lowest_bit(occupied)
+        due, turns = self._pace(m), _lowest_bit(m, occupied)
         if folded:  # there is time for a register between the two levels
             turns = register(m, Mux(due & (opening | active), turns, 0), "turns", reset=True)
         entries = [
@@ -73,7 +76,7 @@ class Burst(wiring.Component):
         """A clock after its `turn`: the `down`, `fold` and `lane` of the group's first neuron; otherwise 0."""
         part, lanes = slice(neurons.start, neurons.stop), self._layout.lanes
         pending = Signal(len(neurons), name=f"pending{neurons.start}", reset_less=True)
-        first = _lowest_bit(pending)
+        first = _lowest_bit(m, pending)
         with m.If(self.load):
             m.d.sync += [pending.eq(self.mask[part]), occupied.eq(self.mask[part].any())]
         with m.Elif(turn):
