@@ -33,14 +33,7 @@ class StreamCore(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.engine = engine = self.engine
-        for index, value in enumerate(engine.i.payload.data):
-            lane = Signal(shape_of(engine.input.lane), name=f"lane{index}")
-            m.d.comb += [
-                lane.eq(self.s_axis_tdata.word_select(index, len(lane))),
-                value.eq(saturate(lane, value.shape())),
-            ]
-        for index, value in enumerate(engine.o.payload.data):
-            m.d.comb += self.m_axis_tdata.word_select(index, engine.output.lane_bits).eq(value)
+        self._connect_data(m)
         m.d.comb += [
             engine.i.valid.eq(self.s_axis_tvalid),
             engine.i.payload.last.eq(self.s_axis_tlast),
@@ -58,3 +51,22 @@ class StreamCore(wiring.Component):
             ]
         m.d.comb += [getattr(self, f"status_{name}").eq(engine.status[name]) for name in self._status]
         return m
+
+    def _connect_data(self, m: Module) -> None:
+        """Codes that fill their lanes pass as one vector, which keeps a thousand of them quick to simulate."""
+        source, sink = self.engine.input, self.engine.output
+        inputs, outputs = self.engine.i.payload.data, self.engine.o.payload.data
+        if source.format.bits == source.lane_bits:
+            m.d.comb += inputs.eq(self.s_axis_tdata)
+        else:
+            for index, value in enumerate(inputs):
+                lane = Signal(shape_of(source.lane), name=f"lane{index}")
+                m.d.comb += [
+                    lane.eq(self.s_axis_tdata.word_select(index, len(lane))),
+                    value.eq(saturate(lane, value.shape())),
+                ]
+        if sink.format.bits == sink.lane_bits:
+            m.d.comb += self.m_axis_tdata.eq(outputs)
+        else:
+            for index, value in enumerate(outputs):
+                m.d.comb += self.m_axis_tdata.word_select(index, sink.lane_bits).eq(value)

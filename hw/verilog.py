@@ -57,6 +57,8 @@ def to_verilog(component: Any, name: str) -> str:
     core, *dsps = _convert(parts, name)
     core = re.sub(rf"(?ms)^  initial begin\n    \w+{BLANK}\[.*?^  end\n", "", core)
     core = re.sub(r"(?m)^(  \(\*.*\n)*  wire (signed )?\[-1:0\].*\n", "", core)  # fields of no width
+    # Amaranth names each element of an array, with wires that nothing reads but a simulator must update.
+    core = re.sub(r"(?m)^(  \(\*.*\n)*  (wire (\[\d+:0\] )?|assign )\\\S+\[\d+\]\S* ( = .*)?;\n", "", core)
     variants = [f"`ifdef SYNTHESIS\n{a}`else\n{b}`endif\n" for a, b in zip(dsps[::2], dsps[1::2], strict=True)]
     return "`timescale 1ns / 1ps\n" + core + "".join(variants)
 

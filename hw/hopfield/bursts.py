@@ -13,9 +13,14 @@ from .layout import Layout
 
 
 def _lowest_bit(m: Module, bits: Value) -> Signal:
-    """A signal, since Amaranth would write out the whole expression for each bit that is used."""
+    """By shifts, since `bits & -bits` would take a carry chain."""
+    above = bits.shift_left(1)[: len(bits)]
+    for step in range((len(bits) - 1).bit_length()):
+        spread = Signal(len(bits), name="above")
+        m.d.comb += spread.eq(above | above.shift_left(1 << step))
+        above = spread
     lowest = Signal(len(bits), name="lowest")
-    m.d.comb += lowest.eq(bits & ~Cat(bits[:k].any() for k in range(len(bits))))
+    m.d.comb += lowest.eq(bits & ~above)
     return lowest
 
 
@@ -84,6 +89,6 @@ class Burst(wiring.Component):
         places = [k // lanes | k % lanes << len(self.fold) for k in neurons]
         bits = [(first & ~self.goal[part]).any()]
         for bit in range(len(self.fold) + len(self.lane)):
-            having = [chosen for chosen, place in zip(first, places, strict=True) if place >> bit & 1]
-            bits.append(Const(1) if len(having) == len(neurons) else Cat(having).any())
+            having = sum((place >> bit & 1) << k for k, place in enumerate(places))
+            bits.append(Const(1) if having.bit_count() == len(neurons) else (first & having).any())
         return register(m, Mux(turn, Cat(bits), 0), "chosen")

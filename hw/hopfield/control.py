@@ -6,6 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from ...golden.hopfield.design import HEADER, TIE_BITS, HopfieldDesign, Mode, Outcome
 from ..activation import saturate
+from ..memories import from_bits
 from ..pipeline import delay, every, register, shape_of
 from .bursts import Burst
 from .fields import Fields, ring
@@ -62,7 +63,8 @@ class Recall(_Control):
             m.d.sync += [goal.eq(given.as_value()), fresh.eq(1)]
         with m.Elif(burst.valid):
             m.d.sync += fresh.eq(0)
-        first_mask = Cat((given[k] != 0) ^ int(level) for k, level in enumerate(design.start))
+        lit = Cat(level != 0 for level in given[: design.size]) if layout.graded else given[: design.size].as_value()
+        first_mask = lit ^ from_bits(design.start[None])[0]
         if design.mode is Mode.SYNC:
             again, mask = self._in_step(m, layout, burst, start, goal)
         else:

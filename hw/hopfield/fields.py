@@ -44,9 +44,9 @@ class Fields(wiring.Component):
     `init`. It then finds the next neuron after that one whose move costs at most `threshold`. In a
     `burst` it reports the flipped neuron instead. Moving a neuron costs `pull` if `down`, else `-pull`.
 
-    Ports: `token` in, at least `folds` clocks apart; `result` out, with the token's `tag`. `allowed`
-    masks neurons out of the search. After a token with `capture`, `captured` holds every level (in sync
-    mode: who wants to flip), and `settled` pulses if the token was also `last`. If the design learns,
+    Ports: `token` in, at least `folds` clocks apart; `result` out, with the token's `tag`. In Boltzmann
+    mode, `allowed` masks neurons out of the search. After a token with `capture`, `captured` holds every level
+    (in sync mode: who wants to flip), and `settled` pulses if the token was also `last`. If the design learns,
     `lesson` says what the passes are for.
     Latency: `layout.fields_latency` + `layout.search_latency`. Throughput: a flip every `folds` clocks.
     """
@@ -66,7 +66,7 @@ class Fields(wiring.Component):
             {
                 "token": In(data.StructLayout(token)),
                 "result": Out(data.StructLayout(result)),
-                "allowed": In(design.size, init=(1 << design.size) - 1),
+                "allowed": In(design.size * (design.mode is Mode.BOLTZMANN)),
                 "captured": Out(data.ArrayLayout(self._level_bits, design.size)),
                 "settled": Out(1),
                 **({"lesson": In(lesson_layout(design))} if design.hebb_bits else {}),
@@ -194,26 +194,32 @@ class Fields(wiring.Component):
         token, in_step, flags = early.token, design.mode is Mode.SYNC, []
         here, past = token.flip & (early.fold == token.fold), ~token.flip | (early.fold > token.fold)
         place = Place(m, layout.lanes, token.lane, here & ~token.burst, past & ~token.burst)
+        kept: list[list[Value]] = [[] for _ in range(layout.folds)]
         for lanes, local in neighbourhoods(m, layout.lanes):
             threshold = Const(-1) if not design.stochastic else local(word.token.threshold, "threshold")
-            captures = [local(valid & word.token.capture & (word.fold == k), "captures") for k in range(layout.folds)]
+            shown = Signal(len(lanes) * self._level_bits, name="shown")
             for lane in lanes:
-                (pull, down, free), members = moves[lane], range(lane, design.size, layout.lanes)
-                allowed = Cat(self.allowed[k] for k in members).bit_select(word.fold, 1)
+                pull, down, free = moves[lane]
                 # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
                 affordable = free & ((pull <= Mux(down, threshold, ~threshold)) == down)
-                flag = 0 if in_step else register(m, allowed & place.before(lane), "eligible") & affordable
+                eligible = place.before(lane)
+                if design.mode is Mode.BOLTZMANN:
+                    eligible &= self.allowed[lane :: layout.lanes].bit_select(word.fold, 1)
+                elif lane >= design.size - (layout.folds - 1) * layout.lanes:  # it has no neuron in the last fold
+                    eligible &= ~word.final
+                flag = 0 if in_step else register(m, eligible, "eligible") & affordable
                 if not design.stochastic:
                     flag |= register(m, word.token.burst & hits[lane], "flipped")
                 flags.append(register(m, flag, "candidate"))
-                shown = affordable if in_step else levels[lane]
+                level = affordable if in_step else levels[lane]
                 if design.hebb_bits:
-                    shown = Mux(self.lesson.blank, (pull[1:] & self.lesson.planes).any(), shown)
-                for member, capture in zip(members, captures, strict=False):
-                    kept = Signal(self._level_bits, name=f"kept{member}", reset_less=True)
-                    with m.If(capture):
-                        m.d.sync += kept.eq(shown)
-                    m.d.comb += self.captured[member].eq(kept)
+                    level = Mux(self.lesson.blank, (pull[1:] & self.lesson.planes).any(), level)
+                m.d.comb += shown.word_select(lane - lanes.start, self._level_bits).eq(level)
+            for fold, parts in enumerate(kept):
+                parts.append(Signal.like(shown, name="kept", reset_less=True))
+                with m.If(local(valid & word.token.capture & (word.fold == fold), "captures")):
+                    m.d.sync += parts[-1].eq(shown)
+        m.d.comb += self.captured.eq(Cat(kept))
         return flags
 
     def _report(
