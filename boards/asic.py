@@ -12,7 +12,7 @@ import numpy as np
 
 from ..golden.errors import CheckFailed, InputError
 from ..sim.compiled.machine import Machine
-from ..sim.tools import quick_to_read, run_program, yosys
+from ..sim.tools import run_program, write_files, yosys, yosys_sources
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,6 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
         raise InputError(f"{liberty} is not a Liberty cell library")
     # Initial values go before anything can be optimised on the strength of them.
     verilog = re.sub(rb"(?ms)^  initial begin\n(?!    \w+_rom\[).*?^  end\n", b"", verilog)
-    verilog = quick_to_read(verilog)
     script = (
         f"read_verilog core.v; hierarchy -top {top}; proc; setattr -unset init; synth -flatten -top {top} -noabc; "
         "dfflibmap -liberty cells.lib; abc -liberty cells.lib -constr loads.txt; setundef -zero; splitnets; "
@@ -51,8 +50,7 @@ def map_to_cells(verilog: bytes, top: str, liberty: Path, native: bool = False) 
     log.info("Mapping to the cells of %s", liberty.name)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for file, content in {"core.v": verilog, "cells.lib": library, "loads.txt": b"set_load 10\n"}.items():
-            (folder / file).write_bytes(content)
+        write_files(folder, yosys_sources(verilog) | {"cells.lib": library, "loads.txt": b"set_load 10\n"})
         yosys(script, folder, native=native)
         figures = json.loads((folder / "cells.json").read_text())["design"]
         netlist = (folder / "netlist.v").read_bytes().replace(b" signed ", b" ")  # which OpenSTA cannot parse

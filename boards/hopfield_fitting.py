@@ -55,6 +55,8 @@ def fit_layout(design: HopfieldDesign, board: Board | None, lanes: int | None, r
     for layout in _candidates(design, board, lanes, replicas):
         if not (shortage := _shortage(layout, board)):
             return layout
+        if logic_cells(layout) <= board.room.lut4 and design.size**2 * design.weight_bits > capacity:
+            break  # the weights are too many in any shape
     if lanes is not None:
         nearest = fit_layout(design, board, None, replicas)
         raise CheckFailed(f"{lanes} lanes need {shortage}. The nearest setting that works is --lanes {nearest.lanes}")

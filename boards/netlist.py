@@ -12,7 +12,7 @@ import jinja2
 from ..golden.ports import Port
 from ..sim.compiled.core import CompiledCore
 from ..sim.compiled.machine import Machine
-from ..sim.tools import cache_folder, digest, filling, quick_to_read, yosys
+from ..sim.tools import cache_folder, digest, filling, write_files, yosys, yosys_sources
 from .family import Board, Family, Resources
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,6 @@ def synthesise_core(verilog: bytes, top: str, board: Board, infer_dsps: bool, na
     with filling(cached) as folder:
         if folder:
             log.info("Synthesising the core for %s", board.name)
-            (folder / "core.v").write_bytes(quick_to_read(verilog))
+            write_files(folder, yosys_sources(verilog))
             yosys(script, folder, native=native)
     return Netlist(board, top, *finish_netlist(cached / "core.json", top, board.family))

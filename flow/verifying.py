@@ -19,7 +19,7 @@ from ..sim.runner import check_simulator, run_cocotb
 from .directory import Directory, Report
 
 _FOLDER = "verify"
-_CLOCKS_PER_TEST = 5000  # at 16 lanes; about a second of Icarus
+_WORK_PER_TEST = 160_000  # lanes times clocks; about a second of Icarus
 
 
 def verify(
@@ -38,12 +38,12 @@ def verify(
     the design's size sets it, so that the run takes seconds. `effort` scales the generated tests.
     """
     folder = Directory(directory)
-    build, simulator = folder.build, check_simulator(sim)
     if not 0 < effort <= 1e4:
         raise InputError(f"--effort must be above 0, not {effort}")
-    clocks = build.sample_clocks
-    adders = folder.report.get("unrolled", {}).get("adders", 0)
-    allowance = int(np.clip(_CLOCKS_PER_TEST * 32 // (clocks * (build.lanes + adders // 2 + 16)), 2, 64) * effort) + 1
+    build, adders = folder.build, folder.report.get("unrolled", {}).get("adders", 0)
+    work_per_sample = (clocks := build.sample_clocks) * (build.lanes + adders // 2 + 16)
+    allowance = int(np.clip(_WORK_PER_TEST // work_per_sample, 2, 64) * effort) + 1
+    simulator = check_simulator(sim, long_run=work_per_sample > _WORK_PER_TEST)
     kind = "hopfield" if build.timing else "learning" if build.step_interval else "network"
     real = build.samples if data is None else _read_codes(build, data)
     if not len(real) or (rows is not None and rows < 1):

@@ -32,14 +32,16 @@ def _verilator_version() -> float:
     return float(found[0]) if found else 0
 
 
-def find_simulator() -> str | None:
-    if shutil.which("iverilog"):
-        return "icarus"
-    return "verilator" if shutil.which("verilator") and _verilator_version() >= _OLDEST_VERILATOR else None
+def find_simulator(long_run: bool = False) -> str | None:
+    """Icarus starts at once; Verilator takes a minute to compile a large core, which only a `long_run` repays."""
+    icarus = "icarus" if shutil.which("iverilog") else None
+    if (long_run or not icarus) and shutil.which("verilator") and shutil.which("c++"):
+        return "verilator" if _verilator_version() >= _OLDEST_VERILATOR else icarus
+    return icarus
 
 
-def check_simulator(simulator: str | None) -> str:
-    simulator = simulator or find_simulator() or "icarus"
+def check_simulator(simulator: str | None, long_run: bool = False) -> str:
+    simulator = simulator or find_simulator(long_run) or "icarus"
     if simulator not in SIMULATORS:
         raise InputError(f"unknown simulator {simulator!r}; choose from {', '.join(SIMULATORS)}")
     if simulator == "icarus":

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -84,9 +84,22 @@ def run_tool(tool: str, arguments: Sequence[str], folder: Path, native: bool = F
     return run_program(tool, [*tool_command(tool, native), *arguments], folder)
 
 
-def quick_to_read(verilog: bytes) -> bytes:
-    """The same, with memories' first contents in short blocks: Yosys takes quadratic time over a long one."""
-    return re.sub(rb"(?m)^(?:    \S+ ?\[\d+\] = \w+'h\w+;\n){32}", rb"\g<0>  end\n  initial begin\n", verilog)
+def yosys_sources(verilog: bytes) -> dict[str, bytes]:
+    """`core.v`, with memories' first contents moved to files beside it: Yosys is very slow over them inline."""
+    files = {}
+
+    def moved(block: re.Match[bytes]) -> bytes:
+        words = re.findall(rb"\[(\d+)\] = \d+'h(\w+)", block[0])
+        files[name := f"memory{len(files)}.hex"] = b"".join(b"@%x %s\n" % (int(at), word) for at, word in words)
+        return b'  initial $readmemh("%s", %s);\n' % (name.encode(), block[1])
+
+    core = re.sub(rb"  initial begin\n(?=    (\w+)\[)(?:    \1\[\d+\] = \d+'h\w+;\n)+  end\n", moved, verilog)
+    return {"core.v": core, **files}
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
 
 
 def yosys(script: str, folder: Path, log_name: str = "yosys.log", native: bool = False) -> None:

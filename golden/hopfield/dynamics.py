@@ -46,7 +46,8 @@ class Runs:
 
 
 def _fields(design: HopfieldDesign, states: np.ndarray) -> np.ndarray:
-    exact = np.float64 if design.field_format.bits <= 52 else np.int64  # BLAS is exact while sums fit the mantissa
+    bits = design.field_format.bits  # BLAS is exact while sums fit the mantissa
+    exact = np.float32 if bits <= 23 else np.float64 if bits <= 52 else np.int64
     return (states.astype(exact) @ design.weights.astype(exact)).astype(np.int64) + design.bias
 
 

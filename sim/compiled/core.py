@@ -10,7 +10,7 @@ import numpy as np
 
 from ...golden.errors import CheckFailed
 from ...golden.ports import Port
-from ..tools import quick_to_read
+from ..tools import yosys_sources
 from .machine import Machine
 
 
@@ -71,8 +71,7 @@ class CompiledCore:
 
     @classmethod
     def from_verilog(cls, verilog: bytes, top: str, ports: tuple[Port, Port], patience: int) -> "CompiledCore":
-        machine = Machine({"core.v": quick_to_read(verilog)}, "read_verilog -nosynthesis core.v", top)
-        return cls(machine, ports, patience)
+        return cls(Machine(yosys_sources(verilog), "read_verilog -nosynthesis core.v", top), ports, patience)
 
     def _run(self, side: str, beats: np.ndarray, answers: np.ndarray) -> None:
         names = [*(f"{side}_axis_t{name}" for name in ("data", "valid", "ready")), "s_axis_tlast"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..tools import yosys
+from ..tools import write_files, yosys
 
 WORD = 64
 _BITWISE = ("$not", "$and", "$or", "$xor", "$mux", "$dff")
@@ -81,8 +81,7 @@ def _in_words(cell: Cell) -> Iterator[Cell]:
 def flatten(sources: Mapping[str, bytes], read: str, top: str) -> Circuit:
     """The design that the Yosys commands `read` make of the files `sources`."""
     with TemporaryDirectory() as folder:
-        for name, content in sources.items():
-            Path(folder, name).write_bytes(content)
+        write_files(Path(folder), sources)
         yosys(f"{read}; hierarchy -check -top {top}; {_REDUCE}; write_json flat.json", Path(folder))
         module = json.loads(Path(folder, "flat.json").read_bytes())["modules"][top]
     cells: list[Cell] = []
