@@ -12,8 +12,8 @@ def shift_round(codes: np.ndarray, shift: ArrayLike, rounding: Rounding) -> np.n
     """`codes / 2**shift`, rounded. A negative shift is exact."""
     shift = np.asarray(shift, codes.dtype)
     right = np.maximum(shift, 0)
-    if (shift < 0).any():
-        codes = codes << np.maximum(-shift, 0)
+    if np.count_nonzero(left := right - shift):
+        codes = codes << left
     if rounding is Rounding.FLOOR:
         return codes >> right
     half = (1 << right) >> 1

@@ -78,6 +78,7 @@ class Learner(Session):
         super().__init__(design)
         self.weights = [weights.copy() for weights in design.weights]
         self._velocities = [np.zeros_like(weights) for weights in design.weights]
+        self._weight_limits = np.int64(design.weight_format.low), np.int64(design.weight_format.high)
         self._image: np.ndarray | None = None  # kept from one read to the next
 
     def _read(self, word: int, lane: int) -> np.ndarray:
@@ -136,9 +137,13 @@ class Learner(Session):
         design, shift = self.design, self.design.update_shift
         phase = (self._steps + np.arange(len(errors))[:, None]) * DITHER_STEP % (1 << DITHER_BITS)
         phase = phase if design.dither else np.full_like(phase, 1 << DITHER_BITS - 1)
-        step = errors[:, None] * operands + (phase << shift >> DITHER_BITS) >> shift
+        step = errors[:, None] * operands  # then in place: new arrays cost more than the arithmetic
+        step += phase << shift >> DITHER_BITS
+        step >>= shift
         if design.momentum:
             velocity = self._velocities[layer]
             friction = velocity + (phase >> DITHER_BITS - design.momentum) >> design.momentum
             step = self._velocities[layer] = saturate(velocity - friction + step, design.weight_format)
-        self.weights[layer], self._image = saturate(self.weights[layer] + step, design.weight_format), None
+        weights, self._image = self.weights[layer], None
+        weights += step
+        weights.clip(*self._weight_limits, out=weights)

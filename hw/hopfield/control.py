@@ -160,9 +160,10 @@ class Annealing(_Control):
         super().__init__(m, layout, images, writes, signed(cost_bits + 1 if samples else len(noise.threshold) + 1))
         # Extra replicas make the ring longer than the loop, so each result waits for its turn.
         wait = layout.period - layout.loop_latency
-        searched = delay(m, self.searched, wait, "searched", reset=True)
+        result, launches = self.fields.result, self._launch(m, layout, noise.primed)
+        arrives = delay(m, result.valid, wait, "arrives", reset=True)
+        searched, launch = register(m, arrives, "searched", reset=True), register(m, launches, "launch", reset=True)
         found, energy = delay(m, self.found, wait, "found"), delay(m, self.energy, wait, "energy")
-        launch = self._launch(m, layout, noise.primed)
         in_sweep = searched & found.found if samples else Const(0)
         closes = found.tag.closing & ~in_sweep
         proceeds = searched & ~closes
@@ -171,7 +172,7 @@ class Annealing(_Control):
             noise.start.eq(start),
             noise.seed.eq(given[0]),
             noise.hold.eq(saturate(given[1], noise.hold.shape())),
-            noise.take.eq(launch | (proceeds & ~in_sweep)),
+            noise.take.eq(launches | (arrives & ~result.found if samples else arrives)),
         ]
         m.d.sync += [token.init.eq(launch), token.tag.eq(Mux(in_sweep, found.tag.as_value(), noise.phase.as_value()))]
         if samples:
@@ -199,7 +200,7 @@ class Annealing(_Control):
         """A demon pays for each flip, and is drawn afresh at the start of each sweep."""
         demon = Signal(max(design.energy_format.bits, len(noise.threshold)) + 1, reset_less=True)
         coins = Signal(32, reset_less=True)
-        with m.If(noise.take):
+        with m.If(register(m, noise.take, "drawn")):
             m.d.sync += [demon.eq(noise.threshold), coins.eq(noise.coins)]
         with m.Elif(self.fields.result.valid):
             m.d.sync += demon.eq(demon - self.cost)

@@ -52,9 +52,9 @@ class RandomSource(wiring.Component):
 class Thresholds(wiring.Component):
     """Exponentially distributed thresholds whose mean is the schedule's temperature.
 
-    Ports: `start` takes `seed` and `hold`, and `primed` pulses when the first `threshold`, with its
-    `coins` and `phase`, is there. `take` moves on to the next.
-    Latency: WARM_UP + `layout.noise_latency` + 1 to `primed`. Throughput: a threshold every `layout.folds` clocks.
+    Ports: `start` takes `seed` and `hold`. `primed` pulses a clock before the first `threshold`, with its
+    `coins` and `phase`, is there. `take` comes a clock before a threshold is used, and moves on to the next.
+    Latency: WARM_UP + `layout.noise_latency` to `primed`. Throughput: a threshold a clock.
     """
 
     def __init__(self, layout: Layout, temperatures: Image, writes: Any = None) -> None:
@@ -68,14 +68,10 @@ class Thresholds(wiring.Component):
         priming, warming = Signal(), Signal()
         filled = every(m, "fill", WARM_UP + layout.noise_latency, priming)
         warm = every(m, "warm_up", WARM_UP, warming)
-        m.d.sync += [
-            priming.eq(self.start | (priming & ~filled)),
-            warming.eq(self.start | (warming & ~warm)),
-            self.primed.eq(priming & filled),
-        ]
-        # This enables a thousand flip-flops, so it comes from one wherever takes are two clocks apart.
-        upcoming = self.start | (priming & ~filled) | self.take
-        advance = register(m, upcoming, "advance", reset=True) if layout.folds > 1 else priming | self.take
+        m.d.sync += [priming.eq(self.start | (priming & ~filled)), warming.eq(self.start | (warming & ~warm))]
+        m.d.comb += self.primed.eq(priming & filled)
+        # This enables hundreds of flip-flops, so it comes straight from one.
+        advance = register(m, self.start | (priming & ~filled) | self.take, "advance", reset=True)
         m.submodules.source = source = RandomSource()
         m.d.comb += [
             source.load.eq(self.start),

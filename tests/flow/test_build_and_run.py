@@ -14,6 +14,7 @@ from support import small_network
 
 import neuroloom
 from neuroloom import Directory, InputError, Network
+from neuroloom.flow.backends import open_backend
 from neuroloom.golden import archive
 from neuroloom.golden.accuracy import relative_error
 
@@ -35,6 +36,18 @@ def test_report_follows_the_interface_and_the_folder_can_move(tmp_path, digits):
     np.testing.assert_allclose(outputs["float"], model.predict_proba(rows), atol=1e-9)
     assert np.array_equal(outputs["rtl"], outputs["golden"])
     assert relative_error(outputs["golden"], outputs["float"]) <= 0.01
+
+
+@pytest.mark.parametrize("lags", [{}, {"lags": 2}])
+def test_rows_are_shared_among_processors_only_if_they_stand_alone(tmp_path, monkeypatch, lags):
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    model = neuroloom.train("adaline", rows[:300], target=rows[:300, 0] + rows[299:599, 1], **lags).model
+    neuroloom.build(model, rows[:300], tmp_path)
+    build = Directory(tmp_path).build
+    with open_backend(Directory(tmp_path), "rtl") as core:
+        assert np.array_equal(core(codes := build.design.input.encode(rows)), build.evaluate(codes))
+        assert np.count_nonzero(np.diff(core.clocks[:, 0]) < 0) == (0 if lags else 2)
 
 
 def test_textbook_2_3_1_network(tmp_path):

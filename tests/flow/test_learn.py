@@ -55,15 +55,27 @@ def test_supervised_rules_learn_and_verify(tmp_path, rule, kind, options):
     assert np.mean(neuroloom.run(tmp_path / "b", X).outputs.argmax(axis=1) == Y) > 0.9
 
 
-@pytest.mark.parametrize(("rule", "momentum"), [("backprop", 0), ("backprop", 0.875), ("delta", 0), ("hebb", 0)])
-def test_golden_follows_the_float_rule(rule, momentum):
-    rows, wanted = X[:, :3], X[:, 3:]
-    model = untrained("adaline", rows, wanted) if rule == "hebb" else untrained("mlp", rows, wanted, hidden=5)
+@pytest.mark.parametrize(
+    ("rule", "momentum", "kind", "wanted"),
+    [
+        ("backprop", 0, "mlp", X[:, 3:]),
+        ("backprop", 0.875, "mlp", X[:, 3:]),
+        ("delta", 0, "mlp", X[:, 3:]),
+        ("hebb", 0, "adaline", X[:, 3:]),
+        ("perceptron", 0, "perceptron", Y),
+        ("reward", 0, "mlp", Y),
+        # Not a map: its cells first merge, and then rounding decides which way they part.
+        ("competitive", 0, "competitive", ()),
+    ],
+)
+def test_golden_follows_the_float_rule(rule, momentum, kind, wanted):
+    rows, truth = X[:, :3], None if rule in ("hebb", "competitive") else wanted
+    model = untrained(kind, rows, wanted, **{"mlp": {"hidden": 5}, "competitive": {"centres": 3}}.get(kind, {}))
     prepared = prepare_study(Study(model, rows, wanted, (), "values", 0), Lesson(rule, momentum=momentum), 0)
     design = prepared.design
     cores = Learner(design), FloatLearner(design, prepared.activation)
     for core in cores:
-        list(Course(design, design.features.encode(rows), None if rule == "hebb" else wanted, False).teach(core, 2, 0))
+        list(Course(design, design.features.encode(rows), truth, False).teach(core, 2, 0))
     for fixed, real, start in zip(cores[0].weights, cores[1].weights, design.weights, strict=True):
         step = design.weight_format.step
         assert np.linalg.norm(fixed * step - real) < 0.08 * np.linalg.norm(start * step - real)
