@@ -169,9 +169,7 @@ def learn(
 def verify(
     directory: Folder,
     data: Annotated[Path | None, Option(metavar="FILE", help="Real rows. Default: those that build kept.")] = None,
-    sim: Annotated[
-        Literal["icarus", "verilator"] | None, Option(help="Default: the quicker of those installed.")
-    ] = None,
+    sim: Annotated[Literal["icarus", "verilator"] | None, Option(help="Default: the quicker one installed.")] = None,
     seed: Seed = 0,
     rows: Annotated[int | None, Option(help="How many real rows. Default: what takes a few seconds.")] = None,
     effort: Annotated[float, Option(help="Scales the number of generated samples.")] = 1.0,

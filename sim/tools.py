@@ -86,7 +86,7 @@ def run_tool(tool: str, arguments: Sequence[str], folder: Path, native: bool = F
 
 def yosys_sources(verilog: bytes) -> dict[str, bytes]:
     """`core.v`, with memories' first contents moved to files beside it: Yosys is very slow over them inline."""
-    files = {}
+    files: dict[str, bytes] = {}
 
     def moved(block: re.Match[bytes]) -> bytes:
         words = re.findall(rb"\[(\d+)\] = \d+'h(\w+)", block[0])
