@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -74,8 +75,8 @@ class Perceptrons:
 def _back_propagation(net: Perceptrons, task: Task, weights: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """With momentum. The step grows while the loss falls; an epoch that raises it is undone."""
     # Where validation stops it, single precision is ample.
-    precision: type = np.float32 if task.checks else np.float64
-    x, y, weights = (array.astype(precision) for array in (task.x, task.y, weights))
+    precision: Any = np.float32 if task.checks else np.float64
+    x, y, weights = task.x.astype(precision), task.y.astype(precision), weights.astype(precision)
     step, loss, (velocity, gradient) = 0.05, np.inf, np.zeros((2, len(weights)), x.dtype)
     decay, batches = 1e-4 * task.checks, max(len(x) // int(np.clip(len(x) // 128, 64, 256)), 1)
     while True:

@@ -64,7 +64,7 @@ def test_supervised_rules_learn_and_verify(tmp_path, rule, kind, options):
         ("hebb", 0, "adaline", X[:, 3:]),
         ("perceptron", 0, "perceptron", Y),
         ("reward", 0, "mlp", Y),
-        # Not a map: its cells first merge, and then rounding decides which way they part.
+        # Not a map: there one near tie, tipped by rounding, moves a whole neighbourhood.
         ("competitive", 0, "competitive", ()),
     ],
 )
