@@ -4,6 +4,7 @@ import gc
 import re
 import subprocess
 import sys
+from collections import Counter
 from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Instance, Module, Signal, Value
@@ -57,10 +58,17 @@ def to_verilog(component: Any, name: str) -> str:
     core, *dsps = _convert(parts, name)
     core = re.sub(rf"(?ms)^  initial begin\n    \w+{BLANK}\[.*?^  end\n", "", core)
     core = re.sub(r"(?m)^(  \(\*.*\n)*  wire (signed )?\[-1:0\].*\n", "", core)  # fields of no width
-    # Amaranth names each element of an array, with wires that nothing reads but a simulator must update.
-    core = re.sub(r"(?m)^(  \(\*.*\n)*  (wire (\[\d+:0\] )?|assign )\\\S+\[\d+\]\S* ( = .*)?;\n", "", core)
+    core = _without_element_names(core)
     variants = [f"`ifdef SYNTHESIS\n{a}`else\n{b}`endif\n" for a, b in zip(dsps[::2], dsps[1::2], strict=True)]
     return "`timescale 1ns / 1ps\n" + core + "".join(variants)
+
+
+def _without_element_names(verilog: str) -> str:
+    """Amaranth gives each element of an array a wire that nothing reads, but that a simulator must update."""
+    name = r"\\\S+\[\d+\]\S* "
+    line = re.compile(rf"(?m)^(?:  \(\*.*\n)*  (?:wire (?:\[\d+:0\] )?|assign )({name})(?: = .*)?;\n")
+    read = Counter(re.findall(name, verilog)) - Counter(line.findall(verilog))
+    return line.sub(lambda found: found[0] if found[1] in read else "", verilog)
 
 
 def _convert(parts: list[str], top: str) -> list[str]:
