@@ -86,8 +86,8 @@ def build(
         check_bits(bits)
     log.info("Reading the model")
     loaded = load_model(model)
-    if not isinstance(loaded, Network) and (arch, output, finetune) != ("folded", "values", 0):
-        raise InputError("--arch, --output and --finetune do not apply to the Hopfield engine; --lanes folds it")
+    if not isinstance(loaded, Network) and (arch, output, finetune, rounding) != ("folded", "values", 0, "half-up"):
+        raise InputError("--arch, --output, --finetune and --rounding do not apply to the Hopfield engine")
     if learn and isinstance(loaded, Network):
         study = Study(loaded, data, target, inputs, output, seed)
         return build_learner(study, directory, top, chosen, Lesson(learn, bits, momentum, lanes, dither), seed)
@@ -98,7 +98,7 @@ def build(
         return write_memory(memory, loaded.learner(bits), directory, top, chosen, lanes)
     if isinstance(loaded, BoltzmannMachine):
         chosen_bits = weight_bits or bits or fewest_bits(loaded, tolerance or DEFAULT_TOLERANCE)
-        return build_machine(loaded, directory, top, chosen, lanes, chosen_bits)
+        return build_machine(loaded, directory, top, chosen, lanes, chosen_bits, reloadable)
     if isinstance(loaded, Memory):
         memory = MemoryStudy(loaded, data, target, inputs, seed)
         chosen_bits = weight_bits or bits or memory.bits_for(tolerance or DEFAULT_TOLERANCE)

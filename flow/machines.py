@@ -1,5 +1,7 @@
 """Trains and builds Boltzmann machines."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..boards.family import Board
@@ -11,7 +13,7 @@ from ..golden.errors import CheckFailed, InputError
 from ..golden.hopfield.boltzmann import SWEEPS, BoltzmannMachine, fit_machine
 from ..golden.quantise.search import MIN_BITS
 from .directory import Directory, Report
-from .memories import write_engine
+from .memories import cycle_counts, write_engine
 
 _MOST_BITS = 16
 
@@ -50,31 +52,24 @@ def fewest_bits(machine: BoltzmannMachine, tolerance: float) -> int:
 
 
 def build_machine(
-    machine: BoltzmannMachine, directory: Directory, top: str, board: Board | None, lanes: int | None, bits: int
+    machine: BoltzmannMachine,
+    directory: Directory,
+    top: str,
+    board: Board | None,
+    lanes: int | None,
+    bits: int,
+    reloadable: bool,
 ) -> Report:
     from ..golden.hopfield.dynamics import run
 
-    layout = fit_layout(machine.quantise(bits)[0], board, lanes)
+    layout = fit_layout(replace(machine.quantise(bits)[0], reloadable=reloadable), board, lanes)
     seeds = np.arange(16)
-    cycles = run(layout.design, np.column_stack([seeds, np.full(16, SWEEPS)])).cycles(layout.timing)
-    latency = round(cycles.mean())
+    cycles = cycle_counts(run(layout.design, np.column_stack([seeds, np.full(16, SWEEPS)])).cycles(layout.timing))
     build = Build(
-        *(
-            top,
-            board.name if board else None,
-            machine,
-            layout.design,
-            layout.input,
-            layout.output,
-            latency,
-            latency + 1,
-        ),
-        *(layout.lanes, Columns(("seed",), (0,), 1), machine.names, np.column_stack([seeds, seeds % 3 + 1])),
+        *(top, board.name if board else None, machine, layout.design, layout.input, layout.output),
+        *(cycles["latency"], cycles["interval"], layout.lanes, Columns(("seed",), (0,), 1), machine.names),
+        samples=np.column_stack([seeds, seeds % 3 + 1]),
         timing=layout.timing,
     )
-    details = {
-        "accuracy": {"error": machine_error(machine, bits), "rows": 1 << machine.visible},
-        "cycles": {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(cycles.max())},
-        "hold": SWEEPS,
-    }
-    return write_engine(directory, build, layout, details)
+    accuracy = {"error": machine_error(machine, bits), "rows": 1 << machine.visible}
+    return write_engine(directory, build, layout, {"accuracy": accuracy, "cycles": cycles, "hold": SWEEPS})

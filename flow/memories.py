@@ -152,6 +152,12 @@ def _warn_of(unstable: list[str], bits: int, rule: str = "projection") -> None:
         )
 
 
+def cycle_counts(runs: np.ndarray) -> Report:
+    """The report's `cycles`, from those of some typical runs."""
+    latency = round(runs.mean())
+    return {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(runs.max())}
+
+
 def write_engine(
     directory: Directory, build: Build, layout: Layout, details: Report, extras: Extras | None = None
 ) -> Report:
@@ -186,17 +192,14 @@ def write_memory(
     layout, memory, accuracy = fit_layout(design, board, lanes), study.memory, study.accuracy(design)
     _warn_of(accuracy["unstable"], design.weight_bits, "hebb" if design.hebb_bits else "projection")
     states, session = design.features.encode(study.rows), Session(design)
-    cycles = session.run(design.packets(states)).cycles(layout.timing)
+    cycles = cycle_counts(session.run(design.packets(states)).cycles(layout.timing))
     storing = design.hebb_bits and session.run(design.packets(states[:1], store=1)).cycles(layout.timing).item() + 1
-    latency, names = round(cycles.mean()), study.columns.names or tuple(f"y{k}" for k in range(memory.size))
+    names = study.columns.names or tuple(f"y{k}" for k in range(memory.size))
     build = Build(
-        *(top, board.name if board else None, memory, design, layout.input, layout.output, latency, latency + 1),
-        *(layout.lanes, study.columns, names, design.packets(states[:SAMPLES_KEPT])),
+        *(top, board.name if board else None, memory, design, layout.input, layout.output),
+        *(cycles["latency"], cycles["interval"], layout.lanes, study.columns, names),
+        samples=design.packets(states[:SAMPLES_KEPT]),
         timing=layout.timing,
         step_interval=storing,
     )
-    details = {
-        "accuracy": accuracy,
-        "cycles": {"latency": latency, "interval": latency + 1, "fixed": False, "most": int(cycles.max())},
-    }
-    return write_engine(directory, build, layout, details | (more or {}), extras)
+    return write_engine(directory, build, layout, {"accuracy": accuracy, "cycles": cycles} | (more or {}), extras)

@@ -180,6 +180,8 @@ def test_a_boltzmann_machine_samples_its_data_on_the_engine(tmp_path):
             assert (samples == state).all(axis=1).mean() == pytest.approx((rows == state).all(axis=1).mean(), abs=0.03)
     assert np.array_equal(*(neuroloom.run(tmp_path, seeds[:5], on=on).outputs for on in ("rtl", "golden")))
     assert neuroloom.verify(tmp_path, effort=0.1)["passed"]
+    assert neuroloom.build(machine, None, tmp_path, reloadable=True)["weights"]
+    assert np.array_equal(*(neuroloom.run(tmp_path, seeds[:5], on=on).outputs for on in ("rtl", "golden")))
 
 
 def test_real_penguins_keep_their_names(inputs, tmp_path):
