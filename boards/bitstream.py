@@ -13,8 +13,8 @@ from ..golden import archive
 from ..golden.errors import CheckFailed
 from ..golden.link import BAUD
 from ..hw.link.bridge import Bridge
-from ..sim.tools import cache_folder, digest, filling, run_tool, yosys
-from .family import Resources
+from ..sim.tools import cache_folder, digest, filling, run_tool, write_files, yosys
+from .family import Clocking, Resources
 from .netlist import Netlist, finish_netlist
 from .top import BoardTop
 
@@ -25,6 +25,7 @@ LOGS = ("nextpnr.log", "timing.json")
 _SEEDS = 3
 _NEAR_MISS = 0.92  # another placement can make up this much
 _QUICK_TO_ROUTE = 8000  # LUTs; for more, a lower clock is the surer use of many minutes
+_SURE = 0.97  # of what one placement reached, the next is likely to
 _CLOCKS_TRIED = 4
 
 
@@ -92,30 +93,49 @@ def _build_bitstream(
     clocks = {
         clock: settings
         for clock, settings in family.pll_settings(platform).items()
-        if abs(round(clock * 1e6 / BAUD) * BAUD / (clock * 1e6) - 1) < 0.01
+        if abs(_divisor(clock) * BAUD / (clock * 1e6) - 1) < 0.01
     }
-    aim, large = clock_mhz or family.clock_mhz, netlist.resources.lut4 > _QUICK_TO_ROUTE
+
+    def clock_up_to(most: float) -> float:
+        if not (clock := max((c for c in clocks if c <= min(most, limit)), default=0)):
+            raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {most:.1f} MHz")
+        return clock
+
+    clock, large = clock_up_to(clock_mhz or family.clock_mhz), netlist.resources.lut4 > _QUICK_TO_ROUTE
     for _ in range(_CLOCKS_TRIED):
-        if not (clock := max((c for c in clocks if c <= aim), default=0)):
+        link = bridge(_divisor(clock))
+        used = _join(BoardTop(link, family, clocks[clock]), netlist, folder, large, native)
+        reached = _best_route(netlist, folder, clock, 1 if large and not clock_mhz else _SEEDS, native)
+        if reached < clock and clock_mhz:
+            advice = f"try --clock {int(_SURE * reached)}"
+            raise CheckFailed(f"the design reaches {reached:.1f} MHz, not {clock:g}; {advice}")
+        if reached < clock:
+            log.warning("The design reaches %.1f MHz, not %g; lowering the clock.", reached, clock)
+            missed, clock = clock, clock_up_to(reached)
+            old, new = (Clocking(clocks[c], link.pace.codes_for(_divisor(c))) for c in (missed, clock))
+            if not family.change_clock(folder, STEM, old, new):
+                clock = clock_up_to(_SURE * reached)
+                continue
+        run_tool(family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native)
+        return Routed(used, clock, round(min(reached, limit), 2), round(reached, 2))
+    raise CheckFailed(f"the design missed {_CLOCKS_TRIED} clocks on {netlist.board.name}; try --clock {int(clock)}")
+
+
+def _divisor(clock_mhz: float) -> int:
+    return round(clock_mhz * 1e6 / BAUD)
+
+
+def _best_route(netlist: Netlist, folder: Path, clock: float, seeds: int, native: bool) -> float:
+    """Leaves the best placement's files in `folder`, and returns its Fmax."""
+    best, files = 0.0, {}
+    for seed in range(1, seeds + 1):
+        log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
+        if (reached := _route(netlist, folder, clock, seed, native)) > best:
+            best, files = reached, {file.name: file.read_bytes() for file in folder.iterdir()}
+        if not _NEAR_MISS * clock <= best < clock:
             break
-        top = BoardTop(bridge(round(clock * 1e6 / BAUD)), family, clocks[clock])
-        used = _join(top, netlist, folder, large, native)
-        reached = 0.0
-        for seed in range(1, (1 if large and not clock_mhz else _SEEDS) + 1):
-            log.info("Placing and routing for %g MHz%s", clock, f" (try {seed})" * (seed > 1))
-            reached = max(reached, _route(netlist, folder, clock, seed, native))
-            if reached >= clock:
-                run_tool(
-                    family.packer, family.pack_arguments(platform, STEM, STEM + family.bitstream_suffix), folder, native
-                )
-                return Routed(used, clock, round(min(reached, limit), 2), round(reached, 2))
-            if reached < _NEAR_MISS * clock:
-                break
-        aim = 0.97 * reached
-        if clock_mhz:
-            raise CheckFailed(f"the design reaches {reached:.1f} MHz, not {clock:g}; try --clock {int(aim)}")
-        log.warning("The design reaches %.1f MHz, not %g; trying a lower clock.", reached, clock)
-    raise CheckFailed(f"the PLL of {netlist.board.name} has no clock up to {aim:.1f} MHz that the design meets")
+    write_files(folder, files)
+    return best
 
 
 def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bool) -> Resources:

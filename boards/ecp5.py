@@ -1,14 +1,16 @@
 """Lattice ECP5."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 
-from amaranth import ClockSignal, Const, Instance, Module, Value
+from amaranth import ClockSignal, Const, Instance, Module, Signal, Value
 
 from ..hw.multipliers import Dsp
 from ..hw.target import Target
+from .ecp5_clock import ROUTED, add_pace_luts, change_clock
 from .ecp5_constants import localise_constants
 from .ecp5_registers import absorb_registers
-from .family import Family, pin_in
+from .family import Clocking, Family, pin_in
 
 
 def _mult18(m: Module, a: Value, b: Value, p: Value) -> None:
@@ -65,21 +67,18 @@ class Ecp5(Family):
     def ease_routing(self, module: dict[str, Any]) -> None:
         localise_constants(module)
 
+    def expose_pace(self, m: Module, codes: Signal) -> None:
+        add_pace_luts(m, codes)
+
+    def change_clock(self, folder: Path, stem: str, old: Clocking, new: Clocking) -> bool:
+        return change_clock(folder / f"{stem}.config", old, new)
+
     def route_arguments(self, platform: Any, stem: str) -> list[str]:
         series, size = platform.device.lower().removeprefix("lfe5").removesuffix("f").split("-")
         device = f"--{size}k" if series == "u" else f"--{series}-{size}k"
         package = platform.package.replace("BG", "CABGA").replace("MG", "CSFBGA")
-        return [
-            device,
-            "--package",
-            package,
-            "--speed",
-            platform.speed,
-            "--lpf",
-            f"{stem}.lpf",
-            "--textcfg",
-            f"{stem}.config",
-        ]
+        files = ("--lpf", f"{stem}.lpf", "--textcfg", f"{stem}.config", "--write", ROUTED)
+        return [device, "--package", package, "--speed", platform.speed, *files]
 
     def pack_arguments(self, platform: Any, stem: str, bitstream: str) -> list[str]:
         return ["--compress", f"{stem}.config", bitstream]

@@ -4,9 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
-from amaranth import Module, Value
+from amaranth import Module, Signal, Value
 from amaranth.lib import io
 
 from ..hw.target import Target
@@ -29,6 +30,14 @@ class Resources:
     dsp: int = 0
     bram: int = 0
     spram: int = 0
+
+
+@dataclass(frozen=True)
+class Clocking:
+    """All that differs from one clock to another: the PLL's dividers, and the codes of the UART's `Pace`."""
+
+    pll: dict[str, int]
+    pace: int
 
 
 _LINK = Resources(lut4=600, bram=2)
@@ -88,8 +97,15 @@ class Family(ABC):
     def refine(self, module: dict[str, Any]) -> None:  # noqa: B027
         """Improves a mapped module of Yosys's JSON in place, where Yosys leaves something of the part unused."""
 
+    def expose_pace(self, m: Module, codes: Signal) -> None:  # noqa: B027
+        """Drives `codes` with their initial value, from cells that `change_clock` can find."""
+
+    def change_clock(self, folder: Path, stem: str, old: Clocking, new: Clocking) -> bool:
+        """Gives the routed design in `folder` another clock, if that can be done without routing it again."""
+        return False
+
     def ease_routing(self, module: dict[str, Any]) -> None:  # noqa: B027
-        """Spends a little logic in a large mapped module, in place, to save the router time."""
+        """Spends a little logic in a mapped module, in place, to save the router time."""
 
     @abstractmethod
     def write_granule(self, wide: int) -> int:

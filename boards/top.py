@@ -24,6 +24,7 @@ class BoardTop(Elaboratable):
         self._family.add_pll(m, platform, self._pll, domain.clk, locked)
         m.submodules.reset = ResetSynchronizer(~locked)
         m.submodules.bridge = bridge = self._bridge
+        self._family.expose_pace(m, bridge.pace.codes)
         try:
             uart = platform.request("uart", 0, dir="-")
         except ResourceError:

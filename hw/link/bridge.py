@@ -12,6 +12,7 @@ from ..pipeline import every, packet, register
 from ..target import Target
 from .flash import FlashReader
 from .pipe import BytePipe
+from .uart import Pace
 
 
 class BytesToBeats(wiring.Component):
@@ -67,7 +68,7 @@ class Bridge(wiring.Component):
 
     With `flash`, that reader fills the port at power-up, unless the host speaks first.
     Ports: `rx` and `tx`, the pins; `traffic` toggles with each request from the host.
-    Latency and throughput: set by the line, at `divisor` clocks a bit.
+    Latency and throughput: set by the line, at `divisor` clocks a bit unless `pace` is driven.
     """
 
     def __init__(
@@ -82,7 +83,8 @@ class Bridge(wiring.Component):
     ) -> None:
         self.flash = flash
         self._top, self._ports, self._loads = top, ports, loads
-        self._pipe = BytePipe(divisor, identity, target)
+        self.pace = Pace(divisor)
+        self._pipe = BytePipe(self.pace, identity, target)
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "traffic": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:

@@ -10,7 +10,7 @@ from ...golden.link import BUFFER_BYTES, CHECK_BYTES, IDENTITY_BYTES, Channel
 from ..pipeline import delay, register
 from ..target import Target
 from .framing import FrameReceiver, FrameSender
-from .uart import UartReceiver, UartSender
+from .uart import Pace, UartReceiver, UartSender
 
 _SETTLE = 3  # clocks between bytes, for which the RAMs and the registered comparisons lag
 
@@ -33,8 +33,8 @@ class BytePipe(wiring.Component):
     Latency: a payload starts a few clocks after its frame ends. Throughput: the line's, in half duplex.
     """
 
-    def __init__(self, divisor: int, identity: bytes, target: Target) -> None:
-        self._divisor, self._identity, self._target = divisor, identity, target
+    def __init__(self, pace: Pace, identity: bytes, target: Target) -> None:
+        self._pace, self._identity, self._target = pace, identity, target
         super().__init__(
             {
                 **{"rx": In(1, init=1), "tx": Out(1, init=1), "hello": Out(1), "traffic": Out(1), "channel": Out(2)},
@@ -44,8 +44,8 @@ class BytePipe(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.uart_in = uart_in = UartReceiver(self._divisor)
-        m.submodules.uart_out = uart_out = UartSender(self._divisor)
+        m.submodules.uart_in = uart_in = UartReceiver(self._pace)
+        m.submodules.uart_out = uart_out = UartSender(self._pace)
         m.submodules.frames_in = frames = FrameReceiver()
         m.submodules.frames_out = replies = FrameSender()
         wiring.connect(m, uart_in.o, frames.i)

@@ -7,6 +7,7 @@ from support import small_network
 
 import neuroloom
 from neuroloom import CheckFailed, Directory, InputError
+from neuroloom.boards import bitstream
 from neuroloom.boards.catalogue import BOARDS
 from neuroloom.flow import synthesis
 
@@ -33,11 +34,35 @@ def test_operands_wider_than_the_dsp_are_refused(tmp_path, rows, board, bits):
         neuroloom.build(small_network(), rows, tmp_path, bits=bits, board=board)
 
 
-def test_ulx3s_bitstream(tmp_path, rows):
+def test_ulx3s_bitstream_keeps_its_layout_when_the_clock_is_missed(tmp_path, rows, monkeypatch):
+    reached, configs = [], []
+
+    def slow_route(*arguments, route=bitstream._route):
+        reached.append(route(*arguments))
+        configs.append((arguments[1] / "board__top.config").read_text().splitlines())
+        return 101.0
+
+    def note_packing(tool, arguments, folder, native, run=bitstream.run_tool):
+        if tool == "ecppack":
+            configs.append((folder / "board__top.config").read_text().splitlines())
+        return run(tool, arguments, folder, native)
+
+    monkeypatch.setattr(bitstream, "_route", slow_route)
+    monkeypatch.setattr(bitstream, "run_tool", note_packing)
     neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=2, board="ulx3s", output="class")
     entry = neuroloom.synth(tmp_path)
     assert b"LFE5U-85F" in (tmp_path / entry["bitstream"]).read_bytes()[:100]
-    assert entry["dsp"] == 2 and entry["fmax_mhz"] >= entry["clock_mhz"] >= 120
+    assert entry["dsp"] == 2 and entry["clock_mhz"] == 100 and len(reached) == 1 and reached[0] >= 125
+    # 25 MHz times 4, with the oscillator at 6 times that; a divider is stored less 1.
+    changed = [new.split()[1:] for old, new in zip(*configs, strict=True) if old != new]
+    assert {name: int(bits, 2) for name, bits in changed if "CLK" in name} == {
+        "CLKFB_DIV": 3,
+        "CLKOP_DIV": 5,
+        "CLKOP_CPHASE": 3,
+    }
+    # The UART's timers count up to 128, for a bit and for half a bit.
+    flips = [(129 - 125) ^ (129 - 100), (129 - 62) ^ (129 - 50)]
+    assert sum(name.endswith(".INIT") for name, _ in changed) == sum(map(int.bit_count, flips)) == len(changed) - 3
     assert entry["critical_path"]["from"] and 0 < entry["critical_path"]["in_wires"] < 1
     with pytest.raises(InputError, match="build again with --board icebreaker"):
         neuroloom.synth(tmp_path, board="icebreaker")
