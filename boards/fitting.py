@@ -32,6 +32,12 @@ def _most_lanes(design: Design, board: Board) -> tuple[int, str]:
     return board.budget.dsp * dsp.products, f"its {board.budget.dsp} DSP blocks make"
 
 
+def _weight_blocks(design: Design, geometry: Geometry, board: Board) -> int:
+    """If no two columns of bits are alike."""
+    words = sum(len(work.reads) for work in cut(design, geometry))
+    return rom_blocks(geometry.lanes * design.weight_bits, words, design.loadable_bits > 0, board.family)
+
+
 def _plans(design: Design, board: Board, lanes: int | None, hopeless: bool) -> Iterator[Plan]:
     """From the fastest down: in block RAM, and then, for loadable weights, in the large single-port RAM."""
     most, reason = _most_lanes(design, board)
@@ -43,9 +49,7 @@ def _plans(design: Design, board: Board, lanes: int | None, hopeless: bool) -> I
     target, count = board.family.target, most
 
     def weights_fit(geometry: Geometry) -> bool:
-        words = sum(len(work.reads) for work in cut(design, geometry))
-        blocks = rom_blocks(geometry.lanes * design.weight_bits, words, design.loadable_bits > 0, board.family)
-        return blocks <= (1 - _OTHER_BLOCKS) * board.room.bram
+        return _weight_blocks(design, geometry, board) <= (1 - _OTHER_BLOCKS) * board.room.bram
 
     for turn in range(6 if lanes is None else 1):
         counts = range(1, count + 1) if lanes is None else [lanes]
@@ -64,10 +68,17 @@ def fit_plan(design: Design, board: Board | None, lanes: int | None) -> Plan:
     room = board.room
     stored = sum(np.count_nonzero(layer.weights) * max(layer.weight_format.bits - 1, 1) for layer in design.layers)
     least = int(stored) // max(width * depth for width, depth in board.family.block_shapes)
-    shortages = {}
+    shortages, saved = {}, list[int]()
     for plan in _plans(design, board, lanes, least > room.bram):
-        # Working out a plan's needs takes a while, so the hopeless ones are skipped.
-        needs = Resources(bram=least) if least > room.bram and not plan.backend.blank else estimate(plan, board.family)
+        # Working out a plan's needs takes a while, so the hopeless are skipped. Columns of bits that are alike
+        # save blocks, but seldom more than in the wider plans before.
+        plain = 0 if plan.backend.blank else _weight_blocks(design, plan.geometry, board)
+        fewest = plain and max(least, plain - max(saved, default=plain))
+        if fewest > room.bram:
+            needs = Resources(bram=fewest)
+        else:
+            needs = estimate(plan, board.family)
+            saved += [0, plain - needs.bram]
         over = {name: need for name, need in asdict(needs).items() if need > getattr(room, name)}
         if not over:
             return plan

@@ -14,6 +14,7 @@ import numpy as np
 from ..hw.link.bridge import Bridge
 from ..hw.verilog import to_verilog
 from .compiled.machine import Machine
+from .tools import yosys_sources
 
 DIVISOR = 8  # clocks per bit; a real board's would only make the simulation slower
 _IDLE_FRAMES = 32
@@ -64,8 +65,8 @@ def virtual_board(
     verilog: bytes, bridge: Callable[[int], Bridge], noise: Noise = bytes, idle_clocks: int = 0
 ) -> Iterator[str]:
     """Yields the name of a serial device, `idle_clocks` after power-up. `noise` may damage bytes both ways."""
-    sources = {"core.v": verilog, "link.v": to_verilog(bridge(DIVISOR), "board__link").encode()}
-    pins = _Pins(Machine(sources, "read_verilog -nosynthesis core.v link.v", "board__link"))
+    sources = yosys_sources(verilog + to_verilog(bridge(DIVISOR), "board__link").encode())
+    pins = _Pins(Machine(sources, "read_verilog -nosynthesis core.v", "board__link"))
     for _ in range(idle_clocks // (10 * DIVISOR * _IDLE_FRAMES)):
         pins.exchange(b"")
     ours, theirs = os.openpty()
