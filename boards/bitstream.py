@@ -25,6 +25,7 @@ LOGS = ("nextpnr.log", "timing.json")
 _SEEDS = 3
 _NEAR_MISS = 0.92  # another placement can make up this much
 _QUICK_TO_ROUTE = 8000  # LUTs; for more, a lower clock is the surer use of many minutes
+_FEW_DSPS = 32  # more of them slow the router
 _SURE = 0.97  # of what one placement reached, the next is likely to
 _CLOCKS_TRIED = 4
 
@@ -104,7 +105,7 @@ def _build_bitstream(
     clock, large = clock_up_to(clock_mhz or family.clock_mhz), netlist.resources.lut4 > _QUICK_TO_ROUTE
     for _ in range(_CLOCKS_TRIED):
         link = bridge(_divisor(clock))
-        used = _join(BoardTop(link, family, clocks[clock]), netlist, folder, large, native)
+        used = _join(BoardTop(link, family, clocks[clock]), netlist, folder, native)
         reached = _best_route(netlist, folder, clock, 1 if large and not clock_mhz else _SEEDS, native)
         if reached < clock and clock_mhz:
             advice = f"try --clock {int(_SURE * reached)}"
@@ -138,7 +139,7 @@ def _best_route(netlist: Netlist, folder: Path, clock: float, seeds: int, native
     return best
 
 
-def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bool) -> Resources:
+def _join(top: BoardTop, netlist: Netlist, folder: Path, native: bool) -> Resources:
     """Synthesises the link around an opaque core, so that the core stays the netlist that was checked."""
     log.info("Adding the host link")
     platform = netlist.board.platform()
@@ -153,7 +154,7 @@ def _join(top: BoardTop, netlist: Netlist, folder: Path, large: bool, native: bo
         f"write_json {STEM}.json"
     )
     yosys(script, folder, native=native)
-    cells, used = finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family, large)
+    cells, used = finish_netlist(folder / f"{STEM}.json", STEM, netlist.board.family, netlist.resources.dsp > _FEW_DSPS)
     (folder / f"{STEM}.json").write_bytes(cells)
     check_budget(used, netlist)
     return used
