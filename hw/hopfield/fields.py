@@ -37,6 +37,14 @@ def ring(m: Module, name: str, newest: Value, advance: Value, length: int, targe
     return read.data
 
 
+def _within(threshold: Value | None, pull: Value, down: Value) -> Value:
+    """Whether a move costs at most `threshold`; with none, whether it gains, which takes no carry chain."""
+    if threshold is None:
+        return Mux(down, pull[-1], ~pull[-1] & pull[:-1].any())
+    # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
+    return (pull <= Mux(down, threshold, ~threshold)) == down
+
+
 class Fields(wiring.Component):
     """Each token makes one pass over a replica's fields, and replicas take turns.
 
@@ -196,12 +204,11 @@ class Fields(wiring.Component):
         place = Place(m, layout.lanes, token.lane, here & ~token.burst, past & ~token.burst)
         kept: list[list[Value]] = [[] for _ in range(layout.folds)]
         for lanes, local in neighbourhoods(m, layout.lanes):
-            threshold = Const(-1) if not design.stochastic else local(word.token.threshold, "threshold")
+            threshold = local(word.token.threshold, "threshold") if design.stochastic else None
             shown = Signal(len(lanes) * self._level_bits, name="shown")
             for lane in lanes:
                 pull, down, free = moves[lane]
-                # Up, the cost is -pull, and -pull <= threshold exactly when not pull <= ~threshold.
-                affordable = free & ((pull <= Mux(down, threshold, ~threshold)) == down)
+                affordable = free & _within(threshold, pull, down)
                 eligible = place.before(lane)
                 if design.mode is Mode.BOLTZMANN:
                     eligible &= self.allowed[lane :: layout.lanes].bit_select(word.fold, 1)
