@@ -39,8 +39,9 @@ def write_back(
     design, learnt = layout.design, []
     for lane, hit in enumerate(hits):
         high = lesson.pattern[lane :: layout.lanes].bit_select(words[0].fold, 1)
-        change = Mux(high ^ words[0].token.down, design.hebb_step, -design.hebb_step)
-        moved = register(m, row[lane].shift_right(1) + change, "moved")
+        agrees = register(m, high ^ words[0].token.down, "agrees")
+        # The row has come through the multiplexers that join its blocks, so it is added to a clock later.
+        moved = register(m, row[lane].shift_right(1), "old") + Mux(agrees, design.hebb_step, -design.hebb_step)
         half = register(m, Mux(hit, 0, saturate(moved, signed(design.hebb_bits))), "learnt", design.hebb_bits)
         learnt.append(Cat(Const(0, 1), half))
     weights, fields = writes["weights"], writes["fields"]
