@@ -8,8 +8,9 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 demo: $(BIN)/neuroloom icarus
 	$(BIN)/neuroloom demo
 
+# Each core has a worker of its own, so threads within one only get in the way.
 test: .venv/dev icarus verilator cells
-	$(BIN)/pytest -q -n auto --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
