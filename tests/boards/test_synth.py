@@ -52,7 +52,8 @@ def test_ulx3s_bitstream_keeps_its_layout_when_the_clock_is_missed(tmp_path, row
     neuroloom.build(small_network(), rows, tmp_path, bits=8, lanes=2, board="ulx3s", output="class")
     entry = neuroloom.synth(tmp_path)
     assert b"LFE5U-85F" in (tmp_path / entry["bitstream"]).read_bytes()[:100]
-    assert entry["dsp"] == 2 and entry["clock_mhz"] == 100 and len(reached) == 1 and reached[0] >= 125
+    assert entry["dsp"] == 2 and entry["fmax_mhz"] >= entry["clock_mhz"] == 100
+    assert len(reached) == 1 and reached[0] >= 125
     # 25 MHz times 4, with the oscillator at 6 times that; a divider is stored less 1.
     changed = [new.split()[1:] for old, new in zip(*configs, strict=True) if old != new]
     assert {name: int(bits, 2) for name, bits in changed if "CLK" in name} == {
